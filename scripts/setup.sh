@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# Sourced by the scripts and the Odoo fixture: installs what they need, once for all checkouts.
+
+project=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/..")
+export ODOO_FIXTURE_HOME=${ODOO_FIXTURE_HOME:-/var/tmp/odoo-firewall-fixture}
+
+say() { printf '\r==> %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+# PostgreSQL runs under its own account when we are root, and must be able to enter.
+[ -d "$ODOO_FIXTURE_HOME" ] || install -d -m 755 "$ODOO_FIXTURE_HOME"
+[ -O "$ODOO_FIXTURE_HOME" ] ||
+  die "$ODOO_FIXTURE_HOME belongs to another user. Set ODOO_FIXTURE_HOME to a directory of your own."
+
+# locked NAME COMMAND...: one run at a time for each name. A daemon must close descriptor 9.
+locked() (
+  exec 9>"$ODOO_FIXTURE_HOME/$1.lock"
+  flock -w 2 9 || { say "waiting for another run ($1)" && flock 9; }
+  "${@:2}"
+)
+
+# slowly MESSAGE LOG COMMAND...: sends the output to LOG, and shows its last line now and then.
+slowly() {
+  local message=$1 log=$2 started=$SECONDS shown=$SECONDS job
+  say "$message"
+  "${@:3}" >"$log" 2>&1 &
+  job=$!
+  while kill -0 "$job" 2>/dev/null; do
+    sleep 0.5
+    ((SECONDS - shown >= 10)) || continue
+    shown=$SECONDS
+    printf '\r    %3d s  %s\n' $((shown - started)) \
+      "$(tail -n 1 "$log" | sed -E 's/^[0-9 :,-]+ [A-Z]+ [^:]*: //' | cut -c 1-90)" >&2
+  done
+  wait "$job" && return
+  tail -n 30 "$log" >&2
+  die "failed while $message. The whole output is in $log."
+}
+
+need_packages() {
+  local missing=() package
+  for package; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+  done
+  ((${#missing[@]} == 0)) || locked apt install_packages "${missing[@]}"
+}
+
+install_packages() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "install these Debian packages as root, then run this again: $*"
+    apt=(sudo "${apt[@]}")
+  fi
+  say "installing Debian packages: $*"
+  "${apt[@]}" update >&2
+  slowly "unpacking them" "$ODOO_FIXTURE_HOME/apt.log" "${apt[@]}" install -y --no-install-recommends "$@"
+}
+
+# python_environment DIRECTORY REQUIREMENTS [PYTHON]: a venv that holds the pinned requirements.
+python_environment() {
+  local venv=$1 requirements=$2 python=${3:-/usr/bin/python3} stamp
+  stamp=$venv/.installed-$(sha256sum <"$requirements" | cut -c 1-16)
+  [ -e "$stamp" ] && return
+  need_packages python3-venv ca-certificates
+  [ -x "$venv/bin/pip" ] || "$python" -m venv "$venv"
+  slowly "installing ${requirements#"$project"/}" "$venv/pip.log" \
+    "$venv/bin/python" -m pip install --progress-bar off --requirement "$requirements"
+  touch "$stamp"
+}
+
+# Puts pytest, ruff, mypy and the Odoo client libraries on the PATH.
+use_test_tools() {
+  locked tools python_environment "$ODOO_FIXTURE_HOME/tools" "$project/tests/requirements.txt"
+  export PATH=$ODOO_FIXTURE_HOME/tools/bin:$PATH
+}

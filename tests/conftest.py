@@ -1,0 +1,142 @@
+"""The fixtures of the end-to-end tests. docs/testing.md describes them."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness import PROTOCOLS, Firewall, Odoo, Relay
+from harness.odoo import empty_postgres_database
+
+VERSION = int(os.environ.get("ODOO_VERSION", "19"))
+PORT = int(os.environ.get("ODOO_PORT", f"80{VERSION}"))
+USERS_OWN_ODOO = "TEST_ODOO_URL" in os.environ
+
+StartFirewall = Callable[..., Firewall]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--reset-odoo", action="store_true", help="start from a fresh copy of the demo database")
+
+
+def pytest_report_header() -> str:
+    return f"Odoo {VERSION} at {os.environ.get('TEST_ODOO_URL', f'port {PORT}')}"
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Function]) -> None:
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
+def applies(item: pytest.Function) -> bool:
+    marks = {mark.name for mark in item.iter_markers()}
+    if USERS_OWN_ODOO and ("controls_odoo" in marks or "fresh_odoo" in item.fixturenames):
+        return False
+    if VERSION != 14:
+        return "only14" not in marks
+    over_json2 = hasattr(item, "callspec") and item.callspec.params.get("protocol") == "json2"
+    return bool(marks & {"odoo14", "only14"}) and not over_json2
+
+
+@pytest.fixture(params=PROTOCOLS)
+def protocol(request: pytest.FixtureRequest) -> str:
+    return str(request.param)
+
+
+@pytest.fixture(scope="session")
+def odoo(pytestconfig: pytest.Config) -> Odoo:
+    if USERS_OWN_ODOO:
+        return Odoo.from_environment(VERSION)
+    return Odoo.from_fixture(VERSION, PORT, fresh=pytestconfig.getoption("reset_odoo"))
+
+
+@pytest.fixture(scope="module")
+def fresh_odoo() -> Iterator[Callable[[], Odoo]]:
+    """Each call starts one more Odoo on untouched demo data, until the module ends."""
+    started: list[Odoo] = []
+
+    def start() -> Odoo:
+        started.append(Odoo.from_fixture(VERSION, PORT + 1000 * (len(started) + 1), fresh=True))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.stop()
+
+
+@pytest.fixture(scope="module")
+def twin(fresh_odoo: Callable[[], Odoo]) -> Odoo:
+    return fresh_odoo()
+
+
+@pytest.fixture
+def relay(odoo: Odoo) -> Iterator[Relay]:
+    """Give `upstream=relay.url` to a firewall."""
+    started = Relay(odoo.url).start()
+    yield started
+    started.stop()
+
+
+@pytest.fixture
+def postgres_url() -> str:
+    return empty_postgres_database()
+
+
+@pytest.fixture(scope="session")
+def store_with_schema(odoo: Odoo, tmp_path_factory: pytest.TempPathFactory) -> Callable[[], Path]:
+    """Reading the schema takes Odoo seconds, so it is read once and each firewall gets a copy of that store."""
+
+    @cache
+    def build() -> Path:
+        first = Firewall(odoo, tmp_path_factory.mktemp("template"))
+        try:
+            first.start().stop()
+        finally:
+            first.kill()
+        return first.directory / "store"
+
+    return build
+
+
+def firewalls(
+    odoo: Odoo, store_with_schema: Callable[[], Path], tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[StartFirewall]:
+    """`start(policy=None, **flags)`, with the options of `Firewall` and these:
+
+    `odoo` is another Odoo to stand in front of, `empty_store` makes it read the schema itself,
+    `serve=False` only prepares it for commands, and `wait=False` returns before it is ready.
+    """
+    usual_odoo = odoo
+    started: list[Firewall] = []
+
+    def start(
+        policy: str | None = None,
+        *,
+        odoo: Odoo = usual_odoo,
+        empty_store: bool = False,
+        serve: bool = True,
+        wait: bool = True,
+        **options: Any,
+    ) -> Firewall:
+        directory = tmp_path_factory.mktemp("firewall")
+        if odoo is usual_odoo and not empty_store and "store" not in options:
+            shutil.copytree(store_with_schema(), directory / "store")
+        firewall = Firewall(odoo, directory, policy, **options)
+        started.append(firewall)
+        return firewall.start(wait) if serve else firewall
+
+    yield start
+    for firewall in started:
+        firewall.kill()
+    for firewall in started:
+        if firewall.process is not None:
+            print(f"{firewall.log_file}:\n{firewall.log[-3000:]}")
+            assert "panicked at" not in firewall.log
+
+
+start_firewall = pytest.fixture(firewalls, name="start_firewall")
+start_module_firewall = pytest.fixture(firewalls, name="start_module_firewall", scope="module")
