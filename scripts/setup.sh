@@ -25,20 +25,27 @@ locked() (
 
 # slowly MESSAGE LOG COMMAND...: sends the output to LOG, and shows its last line now and then.
 slowly() {
-  local message=$1 log=$2 started=$SECONDS shown=$SECONDS job
+  local message=$1 log=$2 parent=$BASHPID ticker status
   say "$message"
-  "${@:3}" >"$log" 2>&1 &
-  job=$!
-  while kill -0 "$job" 2>/dev/null; do
-    sleep 0.5
-    ((SECONDS - shown >= 10)) || continue
-    shown=$SECONDS
-    printf '\r    %3d s  %s\n' $((shown - started)) \
-      "$(tail -n 1 "$log" | sed -E 's/^[0-9 :,-]+ [A-Z]+ [^:]*: //' | cut -c 1-90)" >&2
-  done
-  wait "$job" && return
+  show_progress "$log" "$parent" >&2 9>&- &
+  ticker=$!
+  # In the foreground, so that Ctrl-C reaches it; not before `||`, which would switch off its `set -e`.
+  set +e
+  (set -e && "${@:3}") >"$log" 2>&1
+  status=$?
+  set -e
+  kill "$ticker"
+  ((status == 0)) && return
   tail -n 30 "$log" >&2
   die "failed while $message. The whole output is in $log."
+}
+
+show_progress() {
+  local log=$1 parent=$2 seconds=0
+  while sleep 1 && kill -0 "$parent" 2>/dev/null; do
+    ((++seconds % 10)) ||
+      printf '\r    %3d s  %.90s\n' "$seconds" "$(tail -n 1 "$log" | sed -E 's/^[0-9 :,-]+ [A-Z]+ [^:]*: //')"
+  done
 }
 
 need_packages() {
@@ -76,4 +83,44 @@ python_environment() {
 use_test_tools() {
   locked tools python_environment "$ODOO_FIXTURE_HOME/tools" "$project/tests/requirements.txt"
   export PATH=$ODOO_FIXTURE_HOME/tools/bin:$PATH
+}
+
+need_compilers() {
+  command -v cargo >/dev/null || die "cargo is not on the PATH. Install Rust from https://rustup.rs."
+  need_packages gcc libc6-dev
+}
+
+# build_while_installing CARGO_COMMAND VERSION...: Odoo's install keeps one core busy, so the build runs beside it.
+build_while_installing() {
+  local cargo_command=$1 version
+  need_compilers
+  say "building (cargo $cargo_command)"
+  # shellcheck disable=SC2086 # the command is several words
+  cargo $cargo_command --locked --workspace >"$ODOO_FIXTURE_HOME/build-$$.log" 2>&1 &
+  building=$!
+  use_test_tools
+  for version in "${@:2}"; do fixture install "$version"; done
+  tail --lines 3 --follow --pid "$building" "$ODOO_FIXTURE_HOME/build-$$.log" >&2
+  wait "$building" || die "the build failed. The whole output is in $ODOO_FIXTURE_HOME/build-$$.log."
+  building=
+  rm "$ODOO_FIXTURE_HOME/build-$$.log"
+}
+
+fixture() { "$project/tests/odoo/odoo" "$@"; }
+
+# clean_up_at_exit VERSION:PORT...: stops those Odoos, PostgreSQL and the build, but nothing that ran already.
+clean_up_at_exit() {
+  local odoo
+  to_stop=()
+  for odoo; do ODOO_PORT=${odoo#*:} fixture status "${odoo%:*}" || to_stop+=("$odoo"); done
+  postgres_ran=
+  if fixture postgres-status; then postgres_ran=yes; fi
+  trap clean_up EXIT
+}
+
+clean_up() {
+  local odoo
+  [ -z "${building:-}" ] || kill "$building" 2>/dev/null || true
+  for odoo in "${to_stop[@]}"; do ODOO_PORT=${odoo#*:} fixture down "${odoo%:*}"; done
+  [ -n "$postgres_ran" ] || fixture postgres-down
 }

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from harness import PROTOCOLS, Firewall, Odoo, Relay
+from harness.firewall import store_with_schema
 from harness.odoo import empty_postgres_database
 
 VERSION = int(os.environ.get("ODOO_VERSION", "19"))
@@ -87,23 +88,12 @@ def postgres_url() -> str:
 
 
 @pytest.fixture(scope="session")
-def store_with_schema(odoo: Odoo, tmp_path_factory: pytest.TempPathFactory) -> Callable[[], Path]:
-    """Reading the schema takes Odoo seconds, so it is read once and each firewall gets a copy of that store."""
-
-    @cache
-    def build() -> Path:
-        first = Firewall(odoo, tmp_path_factory.mktemp("template"))
-        try:
-            first.start().stop()
-        finally:
-            first.kill()
-        return first.directory / "store"
-
-    return build
+def template_store(odoo: Odoo, tmp_path_factory: pytest.TempPathFactory) -> Callable[[], Path]:
+    return cache(lambda: store_with_schema(odoo, tmp_path_factory.mktemp("template")))
 
 
 def firewalls(
-    odoo: Odoo, store_with_schema: Callable[[], Path], tmp_path_factory: pytest.TempPathFactory
+    odoo: Odoo, template_store: Callable[[], Path], tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator[StartFirewall]:
     """`start(policy=None, **flags)`, with the options of `Firewall` and these:
 
@@ -124,7 +114,7 @@ def firewalls(
     ) -> Firewall:
         directory = tmp_path_factory.mktemp("firewall")
         if odoo is usual_odoo and not empty_store and "store" not in options:
-            shutil.copytree(store_with_schema(), directory / "store")
+            shutil.copytree(template_store(), directory / "store")
         firewall = Firewall(odoo, directory, policy, **options)
         started.append(firewall)
         return firewall.start(wait) if serve else firewall

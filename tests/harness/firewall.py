@@ -84,9 +84,14 @@ class Firewall:
 
     def stop(self) -> int:
         """Sends SIGTERM, and gives the exit status."""
+        if self.process is not None:
+            self.process.terminate()
+        return self.wait(timeout=60)
+
+    def wait(self, timeout: float | None = None) -> int:
+        """Gives the exit status, once the process has ended."""
         assert self.process is not None, "the firewall has not been started"
-        self.process.terminate()
-        return self.process.wait(timeout=60)
+        return self.process.wait(timeout)
 
     def client(self, protocol: str = "api", login: str = "agent") -> Client:
         return Client(self.url, self.odoo.database, self.odoo.users[login], protocol, basic=self.odoo.version < 19)
@@ -116,6 +121,16 @@ class Firewall:
         if not self.running:
             raise AssertionError(f"the firewall exited:\n{self.log}")
         return request(f"{self.admin_url}/readyz").status == 200
+
+
+def store_with_schema(odoo: Odoo, directory: Path) -> Path:
+    """Reading the schema takes Odoo seconds. A firewall that starts with a copy of this directory is spared them."""
+    first = Firewall(odoo, directory)
+    try:
+        first.start().stop()
+    finally:
+        first.kill()
+    return directory / "store"
 
 
 def _arguments(flags: Mapping[str, Any]) -> list[str]:

@@ -21,7 +21,8 @@ create_cluster() {
   ((EUID != 0)) || chown postgres "$cluster"
   server_tool initdb --auth reject --no-sync --encoding UTF8 --locale C.UTF-8 "$cluster"
   echo "host all odoo 127.0.0.1/32 scram-sha-256" >"$cluster/pg_hba.conf"
-  server_tool postgres --single -D "$cluster" postgres <<<"CREATE ROLE odoo LOGIN CREATEDB PASSWORD '$password'"
+  server_tool postgres --single -D "$cluster" -c log_checkpoints=off postgres \
+    <<<"CREATE ROLE odoo LOGIN CREATEDB PASSWORD '$password'"
   (umask 077 && echo "$password" >"$password_file")
 }
 

@@ -1,0 +1,1 @@
+"""Each module here is a section of the table: it has `ORDER` and `measure(bench) -> Iterator[Row]`."""

@@ -1,0 +1,62 @@
+"""Audited writes and batches on the real Odoo, beside direct calls"""
+
+import itertools
+import time
+from collections.abc import Iterator
+from statistics import median
+
+from bench.bench import Bench
+from bench.report import Row
+from bench.timing import take_turns, time_to_last_byte
+from harness import Client, Firewall
+
+ORDER = 30
+BATCH = 100
+numbers = itertools.count()
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    with bench.firewall() as firewall:
+        yield audited_write(bench, firewall)
+        firewall.run("install")
+    with bench.firewall() as firewall:
+        yield batch_of_creates(bench, firewall)
+        firewall.run("uninstall")
+
+
+def audited_write(bench: Bench, firewall: Firewall) -> Row:
+    ours, direct, ids = firewall.client("json2"), bench.odoo.client("json2"), bench.contacts[-1:]
+
+    def write(client: Client) -> float:
+        call = client.encode("res.partner", "write", ids, vals={"function": f"Buyer {next(numbers)}"})
+        return time_to_last_byte(client, call)
+
+    def read_and_write() -> float:
+        return time_to_last_byte(direct, direct.encode("res.partner", "read", ids, fields=["function"])) + write(direct)
+
+    times = take_turns({"ours": lambda: write(ours), "direct": read_and_write}, bench.count(300))
+    beside = "direct read + write"
+    return Row("Real Odoo, an audited write, median", "ms", median(times["ours"]), beside, median(times["direct"]), 1.1)
+
+
+def batch_of_creates(bench: Bench, firewall: Firewall) -> Row:
+    direct = bench.odoo.client("json2")
+
+    def new_contacts() -> list[dict[str, str]]:
+        return [{"name": f"Batch {next(numbers)}"} for _ in range(BATCH)]
+
+    def one_by_one() -> float:
+        calls = [direct.encode("res.partner", "create", vals_list=values) for values in new_contacts()]
+        return sum(time_to_last_byte(direct, call) for call in calls)
+
+    def batched() -> float:
+        steps = [{"model": "res.partner", "method": "create", "args": [values]} for values in new_contacts()]
+        started = time.perf_counter()
+        results = firewall.client().api("batch", {"operations": steps, "atomic": True}).value["results"]
+        elapsed = time.perf_counter() - started
+        assert len(set(results)) == BATCH
+        return elapsed * 1000
+
+    times = take_turns({"ours": batched, "direct": one_by_one}, bench.count(5))
+    what, beside = f"Real Odoo, a batch of {BATCH} creates", f"{BATCH} direct calls"
+    return Row(what, "ms", median(times["ours"]), beside, median(times["direct"]), 1 / 3, charted=True)
