@@ -92,7 +92,7 @@ need_compilers() {
 
 # build_while_installing CARGO_COMMAND VERSION...: Odoo's install keeps one core busy, so the build runs beside it.
 build_while_installing() {
-  local cargo_command=$1 version
+  local cargo_command=$1 version building
   need_compilers
   say "building (cargo $cargo_command)"
   # shellcheck disable=SC2086 # the command is several words
@@ -102,13 +102,12 @@ build_while_installing() {
   for version in "${@:2}"; do fixture install "$version"; done
   tail --lines 3 --follow --pid "$building" "$ODOO_FIXTURE_HOME/build-$$.log" >&2
   wait "$building" || die "the build failed. The whole output is in $ODOO_FIXTURE_HOME/build-$$.log."
-  building=
   rm "$ODOO_FIXTURE_HOME/build-$$.log"
 }
 
 fixture() { "$project/tests/odoo/odoo" "$@"; }
 
-# clean_up_at_exit VERSION:PORT...: stops those Odoos, PostgreSQL and the build, but nothing that ran already.
+# clean_up_at_exit VERSION:PORT...: stops those Odoos, PostgreSQL and our background jobs, but nothing that ran already.
 clean_up_at_exit() {
   local odoo
   to_stop=()
@@ -119,8 +118,9 @@ clean_up_at_exit() {
 }
 
 clean_up() {
-  local odoo
-  [ -z "${building:-}" ] || kill "$building" 2>/dev/null || true
+  local odoo job
+  for job in $(jobs -pr); do kill "$job"; done
+  wait
   for odoo in "${to_stop[@]}"; do ODOO_PORT=${odoo#*:} fixture down "${odoo%:*}"; done
   [ -n "$postgres_ran" ] || fixture postgres-down
 }

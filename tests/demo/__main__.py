@@ -31,12 +31,19 @@ Try it yourself. The same request to {odoo.url} goes straight to Odoo.
 Press Ctrl-C to stop."""
 
 
+def interrupt(*_: object) -> None:
+    """Ctrl-C is followed by the script's own SIGTERM, which must not cut the clean-up short."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
     parser.add_argument("--listen", default="127.0.0.1:8070", help="the firewall's address")
     parser.add_argument("--admin-listen", default="127.0.0.1:8071", help="the console's address")
     addresses = vars(parser.parse_args())
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, interrupt)
 
     print("==> starting Odoo 19", flush=True)
     odoo = Odoo.from_fixture(19, int(os.environ["ODOO_PORT"]))
