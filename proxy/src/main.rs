@@ -1,1 +1,10 @@
-fn main() {}
+//! The `odoo-firewall` command.
+
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    odoo_firewall::commands::main()
+}

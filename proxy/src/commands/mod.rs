@@ -1,0 +1,63 @@
+//! The command line: one file for each command.
+
+pub mod options;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+/// A reverse proxy and policy firewall in front of Odoo.
+#[derive(Parser)]
+#[command(name = "odoo-firewall", version)]
+enum Command {
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Completions { shell } => print_completions(shell),
+        }
+    }
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let matches = with_environment(Command::command()).get_matches();
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    match runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(command.run())) {
+        Ok(status) => status,
+        Err(error) if reader_left(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "odoo-firewall", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Output that is piped into `head` ends like this.
+fn reader_left(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
+/// Lets `FIREWALL_<FLAG>` stand in for each flag that does not name a variable of its own.
+fn with_environment(command: clap::Command) -> clap::Command {
+    command.mut_subcommands(with_environment).mut_args(|arg| match arg.get_long() {
+        Some(flag) if arg.get_env().is_none() => {
+            let variable = format!("FIREWALL_{}", flag.to_uppercase().replace('-', "_"));
+            // A store's URL can hold a password, which --help must not print.
+            arg.env(&*variable.leak()).hide_env_values(true)
+        }
+        _ => arg,
+    })
+}

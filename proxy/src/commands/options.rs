@@ -1,0 +1,92 @@
+//! The options that several commands share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use clap::value_parser;
+use secrecy::SecretString;
+use url::Url;
+
+use crate::limits::MIB;
+use crate::odoo::{Account, Odoo, Settings};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Odoo")]
+pub struct OdooOptions {
+    /// Odoo's address, such as https://odoo.example.com
+    #[arg(long, value_name = "URL")]
+    pub upstream: String,
+    /// The database to protect
+    #[arg(long, value_name = "DB", value_parser = trimmed)]
+    pub database: String,
+    /// The firewall's own Odoo login. Its API key or password comes from FIREWALL_ODOO_KEY or FIREWALL_ODOO_KEY_FILE
+    #[arg(long, value_parser = trimmed)]
+    pub login: String,
+    /// How long Odoo may take to answer a call
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u64).range(1..=86_400))]
+    pub upstream_timeout: u64,
+    /// The largest reply accepted from Odoo
+    #[arg(long, value_name = "MIB", default_value_t = 64, value_parser = value_parser!(u16).range(1..))]
+    pub max_reply_mib: u16,
+    /// The most that large replies may hold at one time; further ones wait
+    #[arg(long, value_name = "MIB", default_value_t = 128, value_parser = value_parser!(u16).range(1..))]
+    pub replies_in_flight_mib: u16,
+}
+
+impl OdooOptions {
+    /// Logs in with the firewall's own login.
+    pub async fn connect(&self) -> anyhow::Result<Account> {
+        let secret = secret("FIREWALL_ODOO_KEY")?.with_context(|| {
+            format!("set FIREWALL_ODOO_KEY (or FIREWALL_ODOO_KEY_FILE) to the API key or password of {:?}", self.login)
+        })?;
+        Account::sign_in(self.client()?, &self.login, secret).await
+    }
+
+    /// A client that has not spoken to Odoo yet.
+    pub fn client(&self) -> anyhow::Result<Arc<Odoo>> {
+        let settings = Settings {
+            upstream: upstream_url(&self.upstream)?,
+            database: self.database.clone(),
+            timeout: Duration::from_secs(self.upstream_timeout),
+            max_reply_bytes: usize::from(self.max_reply_mib) * MIB,
+            reply_bytes_in_flight: usize::from(self.replies_in_flight_mib) * MIB,
+        };
+        Odoo::new(settings).map(Arc::new)
+    }
+}
+
+/// A secret from the environment variable `name`, or from the file that `<name>_FILE` names.
+pub fn secret(name: &str) -> anyhow::Result<Option<SecretString>> {
+    let set = |variable: &str| std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
+    let text = match (set(name), set(&format!("{name}_FILE"))) {
+        (None, None) => return Ok(None),
+        (Some(_), Some(_)) => bail!("both {name} and {name}_FILE are set; keep one"),
+        (Some(value), None) => value,
+        (None, Some(path)) => std::fs::read_to_string(path.trim())
+            .with_context(|| format!("cannot read {path}, which {name}_FILE names"))?,
+    };
+    let text = text.trim_start_matches('\u{feff}').trim_matches(['\r', '\n']);
+    ensure!(!text.is_empty(), "the file that {name}_FILE names is empty");
+    Ok(Some(text.into()))
+}
+
+/// Values from files of variables often come with a stray space or carriage return.
+pub fn trimmed(value: &str) -> Result<String, &'static str> {
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty()).ok_or("it is empty")
+}
+
+/// Its errors do not repeat the value, which may hold a password.
+fn upstream_url(text: &str) -> anyhow::Result<Url> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.context("--upstream must be a URL that starts with http:// or https://")?;
+    ensure!(
+        url.username().is_empty() && url.password().is_none(),
+        "--upstream must hold no credentials; use --login and FIREWALL_ODOO_KEY"
+    );
+    ensure!(
+        url.query().is_none() && url.fragment().is_none(),
+        "--upstream must be Odoo's base address, with nothing after ? or #"
+    );
+    Ok(url)
+}

@@ -1,0 +1,262 @@
+//! Sends calls to one database of one Odoo.
+
+use std::error::Error;
+use std::net::IpAddr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::Context;
+use bytes::Bytes;
+use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, USER_AGENT};
+use http::uri::PathAndQuery;
+use http::{HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Body;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use odoo_firewall_rules::{Call, Style};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+use serde_json::{Map, Value};
+use url::Url;
+
+use super::connector::{Connector, connector};
+use super::error::OdooError;
+use super::reply::Reply;
+use crate::limits::MIB;
+use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
+
+/// Shorter than any usual web server's keep-alive time: a write sent as the server closes has an unknown outcome.
+const IDLE_TIME: Duration = Duration::from_secs(2);
+const POOLS: usize = 64;
+
+const DATABASE: HeaderName = HeaderName::from_static("x-odoo-database");
+const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub upstream: Url,
+    pub database: String,
+    pub timeout: Duration,
+    pub max_reply_bytes: usize,
+    /// The cap on all large replies held at one time.
+    pub reply_bytes_in_flight: usize,
+}
+
+/// What Odoo checks on each call.
+#[derive(Clone, Debug)]
+pub struct Credential {
+    pub uid: i64,
+    /// An API key or a password.
+    pub secret: SecretString,
+}
+
+pub struct Odoo {
+    settings: Settings,
+    json_rpc: Uri,
+    path_prefix: String,
+    host: HeaderValue,
+    database: HeaderValue,
+    connector: Connector,
+    /// One pool for each thread, so that a call never wakes another thread to use its connection.
+    pools: [OnceLock<Client<Connector, Full<Bytes>>>; POOLS],
+    memory: MemoryBudget,
+}
+
+/// A call whose arguments bind as on `execute_kw`. `args` is a JSON array and `kwargs` a JSON object.
+pub fn positional(model: &str, method: &str, args: Value, kwargs: Value) -> Call {
+    let args = if let Value::Array(args) = args { args } else { Vec::new() };
+    let kwargs = if let Value::Object(kwargs) = kwargs { kwargs } else { Map::new() };
+    Call { model: model.to_owned(), method: method.to_owned(), args, kwargs, style: Style::Positional }
+}
+
+impl Odoo {
+    pub fn new(settings: Settings) -> anyhow::Result<Self> {
+        let base = settings.upstream.as_str().trim_end_matches('/');
+        let json_rpc: Uri = format!("{base}/jsonrpc").parse().context("the upstream URL is not usable")?;
+        Ok(Self {
+            path_prefix: settings.upstream.path().trim_end_matches('/').to_owned(),
+            host: json_rpc.authority().context("the upstream URL has no host")?.as_str().parse()?,
+            database: settings.database.parse().context("the database's name holds a control character")?,
+            connector: connector(&settings.upstream)?,
+            pools: [const { OnceLock::new() }; POOLS],
+            memory: MemoryBudget::new(settings.reply_bytes_in_flight),
+            json_rpc,
+            settings,
+        })
+    }
+
+    pub fn upstream(&self) -> &Url {
+        &self.settings.upstream
+    }
+
+    pub fn database(&self) -> &str {
+        &self.settings.database
+    }
+
+    /// Runs `call` as the owner of `credential`, on behalf of the client at `from`.
+    pub async fn call(&self, credential: &Credential, call: &Call, from: Option<IpAddr>) -> Result<Reply, OdooError> {
+        match call.style {
+            Style::Named => self.json2(&credential.secret, &call.model, &call.method, &call.kwargs, from).await,
+            Style::Positional => {
+                let Call { model, method, args, kwargs, .. } = call;
+                let secret = credential.secret.expose_secret();
+                let arguments = (self.database(), credential.uid, secret, model, method, args, kwargs);
+                self.service("object", "execute_kw", &arguments, from).await
+            }
+        }
+    }
+
+    /// The uid of `login`, if Odoo accepts `secret` for it.
+    pub async fn authenticate(
+        &self,
+        login: &str,
+        secret: &SecretString,
+        from: Option<IpAddr>,
+    ) -> Result<Option<i64>, OdooError> {
+        let arguments = (self.database(), login, secret.expose_secret(), Map::new());
+        Ok(self.service("common", "authenticate", &arguments, from).await?.parse::<Value>()?.as_i64())
+    }
+
+    /// Calls a method of one of Odoo's RPC services. `arguments` serialises as a list.
+    pub async fn service(
+        &self,
+        service: &str,
+        method: &str,
+        arguments: &impl Serialize,
+        from: Option<IpAddr>,
+    ) -> Result<Reply, OdooError> {
+        #[derive(Serialize)]
+        struct Params<'a, A> {
+            service: &'a str,
+            method: &'a str,
+            args: A,
+        }
+        let mut body = Vec::with_capacity(512);
+        body.extend_from_slice(br#"{"jsonrpc":"2.0","method":"call","id":1,"params":"#);
+        serde_json::to_writer(&mut body, &Params { service, method, args: arguments }).map_err(not_sent)?;
+        body.push(b'}');
+        let (status, body) = self.send(self.request(self.json_rpc.clone(), body, from)?).await?;
+        Reply::from_json_rpc(status, body)
+    }
+
+    /// Calls `/json/2`, where the API key alone says who calls.
+    pub async fn json2(
+        &self,
+        key: &SecretString,
+        model: &str,
+        method: &str,
+        arguments: &Map<String, Value>,
+        from: Option<IpAddr>,
+    ) -> Result<Reply, OdooError> {
+        let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte));
+        if !is_name(model) || !is_name(method) {
+            return Err(OdooError::NotSent("The model or method has a name that a URL cannot carry".into()));
+        }
+        let mut body = Vec::with_capacity(512);
+        serde_json::to_writer(&mut body, arguments).map_err(not_sent)?;
+        let mut request = self.request(self.uri(&["/json/2/", model, "/", method])?, body, from)?;
+        request.headers_mut().insert(AUTHORIZATION, bearer(key)?);
+        let (status, body) = self.send(request).await?;
+        Reply::from_json2(status, body)
+    }
+
+    /// Fetches a JSON document that Odoo serves to the holder of an API key.
+    pub async fn document(&self, key: &SecretString, path: &str, from: Option<IpAddr>) -> Result<Reply, OdooError> {
+        let mut request = self.request(self.uri(&[path])?, Vec::new(), from)?;
+        *request.method_mut() = Method::GET;
+        request.headers_mut().insert(AUTHORIZATION, bearer(key)?);
+        let (status, body) = self.send(request).await?;
+        Reply::from_json2(status, body)
+    }
+
+    fn uri(&self, pieces: &[&str]) -> Result<Uri, OdooError> {
+        let mut path = String::with_capacity(96);
+        path.push_str(&self.path_prefix);
+        path.extend(pieces.iter().copied());
+        let mut parts = self.json_rpc.clone().into_parts();
+        parts.path_and_query = Some(PathAndQuery::try_from(path).map_err(not_sent)?);
+        Uri::from_parts(parts).map_err(not_sent)
+    }
+
+    fn request(&self, uri: Uri, body: Vec<u8>, from: Option<IpAddr>) -> Result<Request<Full<Bytes>>, OdooError> {
+        let mut request = Request::new(Full::from(body));
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = uri;
+        let headers = request.headers_mut();
+        headers.reserve(8);
+        headers.insert(HOST, self.host.clone());
+        headers.insert(USER_AGENT, HeaderValue::from_static("odoo-firewall"));
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(DATABASE, self.database.clone());
+        if let Some(address) = from {
+            headers.insert(FORWARDED_FOR, address.to_string().try_into().map_err(not_sent)?);
+            // In proxy mode, Odoo reads the client's address only when this header is there too.
+            headers.insert(FORWARDED_HOST, self.host.clone());
+        }
+        Ok(request)
+    }
+
+    async fn send(&self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Bytes), OdooError> {
+        let timeout = self.settings.timeout;
+        tokio::time::timeout(timeout, self.round_trip(request)).await.unwrap_or_else(|_| {
+            Err(OdooError::Unknown(format!("Odoo did not answer within {} s (--upstream-timeout)", timeout.as_secs())))
+        })
+    }
+
+    async fn round_trip(&self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Bytes), OdooError> {
+        let limit = self.settings.max_reply_bytes;
+        let too_large = |OverLimit| {
+            let size = limit / MIB;
+            OdooError::Unknown(format!(
+                "Odoo's reply is over {size} MiB (--max-reply-mib); ask for fewer rows or fields"
+            ))
+        };
+        let response = self.pool()?.request(request).await.map_err(|error| match error.is_connect() {
+            true => OdooError::NotSent(format!("Odoo cannot be reached: {}", root_cause(&error))),
+            false => connection_lost(&error),
+        })?;
+        let (head, mut body) = response.into_parts();
+        let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        let mut buffer = BodyBuffer::new(&self.memory, limit, announced).map_err(too_large)?;
+        while let Some(frame) = body.frame().await {
+            if let Ok(chunk) = frame.map_err(|error| connection_lost(&error))?.into_data() {
+                buffer.push(chunk).await.map_err(too_large)?;
+            }
+        }
+        Ok((head.status, buffer.finish()))
+    }
+
+    /// The pool retries only a request of which it wrote no byte.
+    fn pool(&self) -> Result<&Client<Connector, Full<Bytes>>, OdooError> {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static SLOT: usize = THREADS.fetch_add(1, Ordering::Relaxed) % POOLS);
+        let slot = self.pools.get(SLOT.with(|slot| *slot)).ok_or_else(|| not_sent("no connection pool"))?;
+        Ok(slot.get_or_init(|| {
+            Client::builder(TokioExecutor::new())
+                .pool_idle_timeout(IDLE_TIME)
+                .pool_timer(TokioTimer::new())
+                .build(self.connector.clone())
+        }))
+    }
+}
+
+fn bearer(key: &SecretString) -> Result<HeaderValue, OdooError> {
+    let mut value = HeaderValue::try_from(["Bearer ", key.expose_secret()].concat()).map_err(not_sent)?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn not_sent(error: impl std::fmt::Display) -> OdooError {
+    OdooError::NotSent(format!("The request to Odoo could not be built: {error}"))
+}
+
+fn connection_lost(error: &(dyn Error + 'static)) -> OdooError {
+    OdooError::Unknown(format!("The connection to Odoo was lost: {}", root_cause(error)))
+}
+
+fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    error.source().map_or(error, root_cause)
+}

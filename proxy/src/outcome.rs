@@ -1,0 +1,134 @@
+//! How a request ends, before it is put in any protocol's shape.
+
+use bytes::Bytes;
+use odoo_firewall_rules::{Code, Refusal};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::odoo::{Fault, OdooError};
+
+/// A result that the client may see.
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    /// One valid JSON value.
+    pub json: Bytes,
+    pub rows: usize,
+    pub has_more: bool,
+    /// The fields that were asked for and left out.
+    pub hidden_fields: Vec<String>,
+    /// This is the stored answer to an earlier call with the same idempotency key.
+    pub replayed: bool,
+}
+
+impl Answer {
+    /// An answer that the firewall composed itself.
+    pub fn of(value: &impl Serialize) -> Self {
+        // Only a map with keys that are not text fails to serialise, and the firewall builds none.
+        let json = serde_json::to_vec(value).map_or(Bytes::from_static(b"null"), Bytes::from);
+        Self { json, ..Self::default() }
+    }
+}
+
+/// An error that the client may see.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub cause: Cause,
+    /// Seconds after which the call may succeed.
+    pub retry_after: Option<u32>,
+    pub approval_id: Option<String>,
+    /// The step of a batch that failed.
+    pub step: Option<usize>,
+    pub replayed: bool,
+    /// The audit already has an entry for this failure.
+    pub recorded: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Cause {
+    Refused(Refusal),
+    /// Odoo's own error, with a message that the role may see.
+    Odoo(Fault),
+}
+
+impl Failure {
+    pub fn refused(code: Code, message: impl Into<String>) -> Self {
+        Refusal::new(code, message.into()).into()
+    }
+
+    pub fn bad_request(message: impl Into<String>) -> Self {
+        Self::refused(Code::BadRequest, message)
+    }
+
+    pub fn rate_limited(message: impl Into<String>, retry_after: u32) -> Self {
+        Self { retry_after: Some(retry_after.max(1)), ..Self::refused(Code::RateLimited, message) }
+    }
+
+    /// A call that the firewall needed for itself failed. Odoo's message is for the operator, not the client.
+    pub fn upstream(error: &OdooError) -> Self {
+        tracing::warn!(%error, "a call to Odoo failed");
+        let cause = match error {
+            OdooError::Fault(fault) => format!("Odoo answered with {}", fault.name),
+            OdooError::NotSent(cause) | OdooError::Unknown(cause) => cause.clone(),
+        };
+        Self::refused(Code::UpstreamUnavailable, format!("{cause}. Try again, or tell the firewall's operator."))
+    }
+
+    pub fn code(&self) -> Option<Code> {
+        match &self.cause {
+            Cause::Refused(refusal) => Some(refusal.code),
+            Cause::Odoo(_) => None,
+        }
+    }
+
+    /// The error as Odoo would have raised it, so that clients raise their usual exception.
+    pub fn to_fault(&self) -> Fault {
+        match &self.cause {
+            Cause::Odoo(fault) => fault.clone(),
+            Cause::Refused(refusal) => {
+                let (name, status) = exception_for(refusal.code);
+                Fault { name: name.to_owned(), message: refusal.to_string(), status }
+            }
+        }
+    }
+
+    /// The short form that a batch reports for a step.
+    pub fn summary(&self) -> Value {
+        let Fault { name, message, .. } = self.to_fault();
+        match self.code() {
+            Some(code) => json!({"name": name, "message": message, "code": code.as_str()}),
+            None => json!({"name": name, "message": message}),
+        }
+    }
+}
+
+fn exception_for(code: Code) -> (&'static str, u16) {
+    match code {
+        Code::Unauthenticated => (Fault::ACCESS_DENIED, 401),
+        Code::RouteNotAllowed
+        | Code::ModelNotAllowed
+        | Code::MethodNotAllowed
+        | Code::FieldHidden
+        | Code::FieldReadOnly
+        | Code::RecordNotAllowed
+        | Code::ApprovalRequired => (Fault::ACCESS_ERROR, 403),
+        Code::BadRequest => (Fault::USER_ERROR, 400),
+        Code::Duplicate | Code::InProgress | Code::OutcomeUnknown => (Fault::USER_ERROR, 409),
+        Code::TooLarge => (Fault::USER_ERROR, 413),
+        Code::TooManyRows | Code::KeyReused => (Fault::USER_ERROR, 422),
+        Code::RateLimited => (Fault::USER_ERROR, 429),
+        Code::UpstreamUnavailable => (Fault::USER_ERROR, 502),
+        Code::AuditUnavailable => (Fault::USER_ERROR, 503),
+    }
+}
+
+impl From<Cause> for Failure {
+    fn from(cause: Cause) -> Self {
+        Self { cause, retry_after: None, approval_id: None, step: None, replayed: false, recorded: false }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Cause::Refused(refusal).into()
+    }
+}

@@ -1,0 +1,7 @@
+//! Learns Odoo's models and fields, and keeps the rules compiled against them.
+
+mod crawl;
+mod fingerprint;
+
+pub use crawl::crawl;
+pub use fingerprint::fingerprint;
