@@ -1,0 +1,13 @@
+//! The audit is a chain of links that is only ever appended to. A write makes two: its intent, before Odoo is
+//! called, and later its outcome. Readers see them as one entry, numbered like the first.
+
+pub mod chain;
+pub mod clip;
+pub mod event;
+pub mod intent;
+pub mod link;
+pub mod prune;
+pub mod query;
+pub mod refusals;
+pub mod verify;
+pub mod writer;

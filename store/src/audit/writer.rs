@@ -1,0 +1,229 @@
+//! The one task that appends for calls. It never waits for company: whatever queued up during a commit shares the next.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::chain::{Chain, Tail};
+use super::intent::{Begun, Pending};
+use super::link::{Draft, Opened};
+use crate::keys::{Claim, Claims, Resolutions};
+use crate::sql::{self, cells};
+use crate::{Conclusion, Error, Outcome, Result, approvals};
+
+const LARGEST_GROUP: usize = 256;
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+pub type Reply<T> = oneshot::Sender<Result<T>>;
+
+/// The queue has no bound of its own: each job has a caller who waits, except refusals, which are rationed.
+pub enum Job {
+    Record(Draft, Option<Reply<i64>>),
+    Begin(Box<Beginning>),
+    Finish(Box<Finishing>),
+    Drain(Reply<()>),
+}
+
+pub struct Beginning {
+    pub draft: Draft,
+    pub claim: Option<Claim>,
+    pub opened: Opened,
+    pub writer: Writer,
+    pub reply: Reply<Begun>,
+}
+
+pub struct Finishing {
+    pub opened: Opened,
+    pub conclusion: Conclusion,
+    pub draft: Draft,
+    /// When set, the intent is looked at first, and closed only if it has one of these outcomes.
+    pub only_from: Option<&'static [Outcome]>,
+    /// Told whether the intent was closed.
+    pub reply: Option<Reply<bool>>,
+}
+
+#[derive(Clone)]
+pub struct Writer {
+    queue: mpsc::UnboundedSender<(Instant, Job)>,
+    lag_micros: Arc<AtomicU64>,
+}
+
+#[derive(Default)]
+struct Group {
+    records: Vec<(Draft, Option<Reply<i64>>, i64)>,
+    /// Each with the reason why it may not start, if there is one.
+    beginnings: Vec<(Box<Beginning>, Option<Begun>)>,
+    finishings: Vec<(Box<Finishing>, bool)>,
+    drains: Vec<Reply<()>>,
+}
+
+impl Writer {
+    pub fn spawn(chain: Arc<Chain>) -> Self {
+        let (queue, jobs) = mpsc::unbounded_channel();
+        let lag_micros = Arc::<AtomicU64>::default();
+        tokio::spawn(run(chain, jobs, lag_micros.clone()));
+        Self { queue, lag_micros }
+    }
+
+    pub fn send(&self, job: Job) {
+        // If the task is gone, the job's reply is dropped, which its caller sees.
+        let _ = self.queue.send((Instant::now(), job));
+    }
+
+    pub async fn ask<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        self.send(job(reply));
+        answer.await.map_err(|_| Error::NotAccepting)?
+    }
+
+    pub async fn drain(&self) -> Result<()> {
+        self.ask(Job::Drain).await
+    }
+
+    pub fn lag(&self) -> Duration {
+        Duration::from_micros(self.lag_micros.load(Ordering::Relaxed))
+    }
+}
+
+async fn run(chain: Arc<Chain>, mut queue: mpsc::UnboundedReceiver<(Instant, Job)>, lag_micros: Arc<AtomicU64>) {
+    let mut group = Group::default();
+    let mut jobs = Vec::new();
+    loop {
+        let receiving = queue.recv_many(&mut jobs, LARGEST_GROUP);
+        let is_closed = if group.finishings.is_empty() {
+            receiving.await == 0
+        } else {
+            tokio::time::timeout(RETRY_PAUSE, receiving).await == Ok(0)
+        };
+        if is_closed {
+            return;
+        }
+        let oldest = jobs.first().map(|(queued, _)| *queued);
+        jobs.drain(..).for_each(|(_, job)| group.add(job));
+        let result = group.commit(&chain).await;
+        if let Some(queued) = oldest {
+            lag_micros.store(u64::try_from(queued.elapsed().as_micros()).unwrap_or(u64::MAX), Ordering::Relaxed);
+        }
+        group = group.answer(&result);
+    }
+}
+
+impl Group {
+    fn add(&mut self, job: Job) {
+        match job {
+            Job::Record(draft, reply) => self.records.push((draft, reply, 0)),
+            Job::Begin(beginning) => self.beginnings.push((beginning, None)),
+            Job::Finish(finishing) => self.finishings.push((finishing, false)),
+            Job::Drain(reply) => self.drains.push(reply),
+        }
+    }
+
+    async fn commit(&mut self, chain: &Chain) -> Result<()> {
+        if self.records.is_empty() && self.beginnings.is_empty() && self.finishings.is_empty() {
+            return Ok(());
+        }
+        let mut tail = chain.lock().await?;
+        // Outcomes come first, so that a retry in the same group finds its key resolved.
+        self.finish(&mut tail).await?;
+        self.begin(&mut tail).await?;
+        for (draft, _, seq) in &mut self.records {
+            *seq = tail.append(draft);
+        }
+        tail.commit().await
+    }
+
+    async fn finish(&mut self, tail: &mut Tail<'_>) -> Result<()> {
+        let mut resolutions = Resolutions::default();
+        let mut closed = std::collections::HashSet::new();
+        // An answer from Odoo outranks a guess about the same write.
+        self.finishings.sort_by_key(|(finishing, _)| finishing.only_from.is_some());
+        for (finishing, is_closed) in &mut self.finishings {
+            let Finishing { opened, conclusion, draft, only_from, .. } = &**finishing;
+            *is_closed = false;
+            if let Some(outcomes) = only_from {
+                let query = "SELECT outcome FROM audit WHERE seq = ? AND hash = ?";
+                let row: Option<(String,)> =
+                    sql::row(tail.connection(), query, cells![opened.seq, &*opened.hash]).await?;
+                if !row.and_then(|(outcome,)| outcome.parse().ok()).is_some_and(|outcome| outcomes.contains(&outcome)) {
+                    continue;
+                }
+            }
+            if !closed.insert(opened.seq) {
+                continue;
+            }
+            *is_closed = true;
+            tail.append(draft);
+            if opened.has_key {
+                resolutions.add(opened.seq, conclusion);
+            }
+            if conclusion.outcome == Outcome::NotSent && !opened.approval.is_empty() {
+                approvals::give_back(tail.connection(), &opened.approval).await?;
+            }
+        }
+        resolutions.save(tail.connection()).await
+    }
+
+    async fn begin(&mut self, tail: &mut Tail<'_>) -> Result<()> {
+        let wanted = self.beginnings.iter().filter_map(|(beginning, _)| beginning.claim.as_ref()).collect();
+        let mut claims = Claims::load(tail.connection(), wanted).await?;
+        for (beginning, obstacle) in &mut self.beginnings {
+            let Beginning { draft, claim, opened, .. } = &mut **beginning;
+            if let Some(prior) = claim.as_ref().and_then(|claim| claims.prior(claim)) {
+                *obstacle = Some(Begun::Prior(prior));
+            } else if !opened.approval.is_empty()
+                && !approvals::use_up(tail.connection(), &opened.approval, draft.columns.login.clone()).await?
+            {
+                *obstacle = Some(Begun::ApprovalGone);
+            } else {
+                opened.seq = tail.append(draft);
+                opened.hash.clone_from(&tail.head.hash);
+                if let Some(claim) = claim {
+                    claims.claim(claim, opened.seq);
+                }
+            }
+        }
+        claims.save(tail.connection()).await
+    }
+
+    /// Tells each caller, and gives what must be tried again: an outcome is never dropped.
+    fn answer(self, result: &Result<()>) -> Self {
+        let mut retries = Self::default();
+        for (_, reply, seq) in self.records {
+            let _ = reply.map(|reply| reply.send(result.clone().map(|()| seq)));
+        }
+        for (mut finishing, is_closed) in self.finishings {
+            let _ = finishing.reply.take().map(|reply| reply.send(result.clone().map(|()| is_closed)));
+            if result.is_err() {
+                // A commit that reported an error may have happened all the same.
+                finishing.only_from.get_or_insert(&[Outcome::Pending, Outcome::Unknown]);
+                retries.finishings.push((finishing, false));
+            }
+        }
+        for (beginning, obstacle) in self.beginnings {
+            let Beginning { opened, writer, reply, .. } = *beginning;
+            let was_appended = opened.seq > 0;
+            let unheard = match result {
+                Ok(()) => {
+                    let begun = obstacle.unwrap_or_else(|| Begun::Started(Pending::new(opened, writer)));
+                    match reply.send(Ok(begun)) {
+                        Err(Ok(Begun::Started(pending))) => Some(pending),
+                        _ => None,
+                    }
+                }
+                Err(error) => {
+                    let _ = reply.send(Err(error.clone()));
+                    was_appended.then(|| Pending::new(opened, writer))
+                }
+            };
+            if let Some(mut pending) = unheard {
+                pending.abandon(Outcome::NotSent, "the call ended before it was sent");
+            }
+        }
+        for reply in self.drains {
+            let _ = reply.send(result.clone());
+        }
+        retries
+    }
+}

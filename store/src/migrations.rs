@@ -1,0 +1,64 @@
+//! Brings a store's tables up to this release.
+
+use sqlx::{AnyConnection, AssertSqlSafe, Connection};
+
+use crate::audit::chain::Head;
+use crate::sql::{self, cells};
+use crate::{Access, Error, Result, database, digest, settings};
+
+const MIGRATIONS: &[&str] = &[include_str!("../../migrations/0001_store.sql")];
+/// Any number will do, as long as all replicas use the same.
+const POSTGRES_LOCK: &str = "BEGIN; SELECT pg_advisory_xact_lock(80708071)";
+
+pub async fn apply(connection: &mut AnyConnection, access: Access) -> Result<()> {
+    let is_postgres = sql::is_postgres(connection);
+    let found = version(connection).await?;
+    if found == 0 && access == Access::Existing {
+        return Err(Error::Declined("it is empty; give --store the value that `serve` uses".into()));
+    }
+    if !is_postgres {
+        sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&mut *connection).await?;
+    }
+    if found == MIGRATIONS.len() {
+        return Ok(());
+    }
+
+    let mut transaction = connection.begin_with(if is_postgres { POSTGRES_LOCK } else { "BEGIN IMMEDIATE" }).await?;
+    // Another process may have done the work while this one waited for the lock.
+    let found = version(&mut transaction).await?;
+    let (sequence_type, clustered) = if is_postgres { ("BIGINT", "") } else { ("INTEGER", "WITHOUT ROWID") };
+    sqlx::raw_sql("CREATE TABLE IF NOT EXISTS store_version (version BIGINT NOT NULL)")
+        .execute(&mut *transaction)
+        .await?;
+    for (version, script) in (1..).zip(MIGRATIONS).skip(found) {
+        let script = script.replace("SEQUENCE_TYPE", sequence_type).replace("CLUSTERED", clustered);
+        sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut *transaction).await?;
+        sql::execute(&mut transaction, "INSERT INTO store_version VALUES (?)", cells![version]).await?;
+    }
+    if found == 0 {
+        Head::create(&mut transaction).await?;
+        sql::execute(&mut transaction, settings::SET, cells![settings::SECRET, digest::random::<32>()?]).await?;
+    }
+    Ok(transaction.commit().await?)
+}
+
+async fn version(connection: &mut AnyConnection) -> Result<usize> {
+    let tables = database::table_names(connection).await?;
+    if tables.is_empty() {
+        return Ok(0);
+    }
+    if !tables.iter().any(|name| name == "store_version") {
+        return Err(Error::Declined(
+            "it holds another program's tables; give the firewall a database of its own".into(),
+        ));
+    }
+    let newest = sql::row(connection, "SELECT COALESCE(MAX(version), 0) FROM store_version", vec![]).await?;
+    let version = newest.map_or(0, |(version,): (i64,)| usize::try_from(version).unwrap_or(usize::MAX));
+    if version > MIGRATIONS.len() {
+        return Err(Error::Declined(format!(
+            "it is from a newer release (layout {version}, and this release knows {}); upgrade odoo-firewall",
+            MIGRATIONS.len()
+        )));
+    }
+    Ok(version)
+}

@@ -1,0 +1,60 @@
+//! Which servers are alive. A write that a dead one left in flight has an unknown outcome.
+
+use std::collections::HashMap;
+
+use crate::audit::link::{Link, Opened};
+use crate::sql::{self, cells};
+use crate::{Conclusion, Outcome, Result, Store};
+
+/// Counted in this server's own beats, so that neither a wrong clock nor an outage of the database kills a replica.
+const BEATS_UNTIL_DEAD: u32 = 5;
+const BEAT: &str = "INSERT INTO servers VALUES (?, 0) ON CONFLICT (id) DO UPDATE SET beat = servers.beat + 1";
+const RETIRE: &str = "DELETE FROM servers WHERE id = ?";
+
+/// For each server: its last beat, and how many roll calls have found it unchanged.
+#[derive(Default)]
+pub struct Roll(HashMap<String, (i64, u32)>);
+
+impl Store {
+    pub(crate) async fn announce_server(&self) -> Result<()> {
+        if !self.database().is_postgres {
+            // This process holds the file's lock, so all others are dead.
+            self.database().execute("DELETE FROM servers", vec![]).await?;
+        }
+        self.call_roll(&mut Roll::default()).await
+    }
+
+    pub(crate) async fn retire_server(&self) -> Result<()> {
+        self.database().execute(RETIRE, cells![&*self.0.server]).await.map(drop)
+    }
+
+    pub(crate) async fn call_roll(&self, roll: &mut Roll) -> Result<()> {
+        let database = self.database();
+        database.execute(BEAT, cells![&*self.0.server]).await?;
+        // Writes are read first: a server announces itself before its first write, so it is in the later list.
+        let mut connection = database.lookup().await?;
+        let in_flight: Vec<(i64, String, String)> =
+            sql::rows(&mut connection, "SELECT seq, body, hash FROM audit WHERE outcome = 'pending'", vec![]).await?;
+        let servers: Vec<(String, i64)> = sql::rows(&mut connection, "SELECT id, beat FROM servers", vec![]).await?;
+        drop(connection);
+
+        let earlier = std::mem::take(&mut roll.0);
+        for (id, beat) in servers {
+            let missed = earlier.get(&id).filter(|(last, _)| *last == beat).map_or(0, |(_, missed)| missed + 1);
+            if missed < BEATS_UNTIL_DEAD {
+                roll.0.insert(id, (beat, missed));
+            } else {
+                database.execute(RETIRE, cells![id]).await?;
+            }
+        }
+
+        for (seq, body, hash) in in_flight {
+            let link: Link = serde_json::from_str(&body)?;
+            if !roll.0.contains_key(&link.server) {
+                let conclusion = Conclusion::new(Outcome::Unknown, "the server stopped before Odoo's answer was saved");
+                self.conclude_from(&[Outcome::Pending], Opened::new(seq, hash, &link), conclusion, "").await?;
+            }
+        }
+        Ok(())
+    }
+}

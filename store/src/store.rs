@@ -1,0 +1,136 @@
+//! The handle that the rest of the firewall holds.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use ring::hmac;
+use tokio::task::JoinHandle;
+
+use crate::audit::chain::Chain;
+use crate::audit::refusals::Allowance;
+use crate::audit::writer::Writer;
+use crate::counts::Counts;
+use crate::database::Database;
+use crate::observations::Observations;
+use crate::{Error, Result, digest, settings, sql, upkeep};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Access {
+    /// Create the store if need be, and look after it.
+    Serve,
+    Create,
+    #[default]
+    Existing,
+}
+
+/// Takes each new link of the audit as one line of JSON, once it is durable.
+pub type Stream = Box<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Default)]
+pub struct Options {
+    pub access: Access,
+    /// Seals the audit, so that someone who can only write to the store cannot forge it.
+    pub audit_key: Option<Vec<u8>>,
+    pub stream: Option<Stream>,
+}
+
+/// Cheap to clone. Its background tasks run on the runtime that opened it.
+#[derive(Clone)]
+pub struct Store(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub chain: Arc<Chain>,
+    pub writer: Writer,
+    /// Names this process in the intents that it records.
+    pub server: String,
+    pub refusals: Mutex<Allowance>,
+    pub counts: Mutex<Counts>,
+    pub observations: Mutex<Observations>,
+    secret: Vec<u8>,
+    secret_key: hmac::Key,
+    upkeep: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Store {
+    /// `location` is the path of a SQLite file, or a `postgres://` URL.
+    pub async fn open(location: &str, options: Options) -> Result<Self> {
+        let database = Database::open(location, options.access).await?;
+        let secret = settings::get(&database, settings::SECRET).await?.and_then(|text| hex::decode(text).ok());
+        let secret = secret.ok_or_else(|| Error::Damaged("its secret is missing".into()))?;
+        let key = options.audit_key.as_deref().map(digest::key);
+        let chain = Arc::new(Chain { database, key, stream: options.stream });
+        let store = Self(Arc::new(Shared {
+            writer: Writer::spawn(chain.clone()),
+            chain,
+            server: digest::random::<6>()?,
+            refusals: Mutex::default(),
+            counts: Mutex::default(),
+            observations: Mutex::default(),
+            secret_key: digest::key(&secret),
+            secret,
+            upkeep: Mutex::default(),
+        }));
+        if options.access != Access::Existing {
+            store.0.chain.adopt_key().await?;
+        }
+        if options.access == Access::Serve {
+            store.announce_server().await?;
+            *locked(&store.0.upkeep) = Some(tokio::spawn(upkeep::run(Arc::downgrade(&store.0))));
+        }
+        Ok(store)
+    }
+
+    /// Saves what is still in memory, and disconnects.
+    pub async fn close(&self) -> Result<()> {
+        let upkeep = locked(&self.0.upkeep).take();
+        if let Some(task) = &upkeep {
+            task.abort();
+        }
+        let mut saved = self.flush().await;
+        if upkeep.is_some() {
+            saved = saved.and(self.retire_server().await);
+        }
+        self.database().close().await;
+        saved
+    }
+
+    /// Returns once everything handed to the store so far is durable.
+    pub async fn flush(&self) -> Result<()> {
+        self.summarise_refusals();
+        self.save_counts().await?;
+        self.save_observations().await?;
+        self.0.writer.drain().await
+    }
+
+    pub async fn ping(&self) -> Result<()> {
+        sql::execute(&mut *self.database().lookup().await?, "SELECT seq FROM head", vec![]).await.map(drop)
+    }
+
+    /// The location, without a password.
+    pub fn name(&self) -> &str {
+        &self.database().name
+    }
+
+    /// How long the latest entry waited to become durable.
+    pub fn lag(&self) -> Duration {
+        self.0.writer.lag()
+    }
+
+    /// Random, made with the store, and the same for all replicas.
+    pub fn secret(&self) -> &[u8] {
+        &self.0.secret
+    }
+
+    pub fn keyed_hash(&self, purpose: &str, data: &[u8]) -> String {
+        digest::hash(Some(&self.0.secret_key), &[purpose.as_bytes(), data])
+    }
+
+    pub(crate) fn database(&self) -> &Database {
+        &self.0.chain.database
+    }
+}
+
+/// The store's locks guard only counters, which stay usable after a panic.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
