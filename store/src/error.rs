@@ -13,7 +13,7 @@ pub enum Error {
     Database(Arc<sqlx::Error>),
     #[error("the store holds damaged data ({0}); run `odoo-firewall audit verify`")]
     Damaged(String),
-    #[error("the store is not taking entries: it is overloaded or shutting down")]
+    #[error("the store is not taking entries: it does not answer, or is shutting down")]
     NotAccepting,
     #[error("the system gave no random numbers")]
     NoRandomness,

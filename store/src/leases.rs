@@ -4,6 +4,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use sqlx::AnyConnection;
+
 use crate::sql::{self, cells};
 use crate::{Result, Store, digest};
 
@@ -12,6 +14,7 @@ const TAKE: &str = "INSERT INTO leases VALUES {rows} ON CONFLICT (name) DO UPDAT
 
 impl Store {
     /// Takes all of the names or none. A holder may take its own again, to extend them.
+    /// When the holder is a write's request id, the write's known outcome releases them.
     pub async fn take_leases(&self, names: &[String], holder: &str, ttl: Duration) -> Result<bool> {
         // Sorted, so that two replicas cannot deadlock.
         let names: BTreeSet<_> = names.iter().map(|name| digest::hash(None, &[name.as_bytes()])).collect();
@@ -26,6 +29,13 @@ impl Store {
     }
 
     pub async fn release_leases(&self, holder: &str) -> Result<()> {
-        self.database().execute("DELETE FROM leases WHERE holder = ?", cells![holder]).await.map(drop)
+        let mut transaction = self.database().write().await?;
+        release(&mut transaction, vec![holder]).await?;
+        Ok(transaction.commit().await?)
     }
+}
+
+pub async fn release(connection: &mut AnyConnection, holders: Vec<&str>) -> Result<()> {
+    let holders = holders.into_iter().map(|holder| cells![holder]).collect();
+    sql::execute_for_rows(connection, "DELETE FROM leases WHERE holder IN ({rows})", holders).await
 }

@@ -83,7 +83,7 @@ pub struct Opened {
     pub has_key: bool,
     pub approval: String,
     /// Repeated in the outcome, so that a line of the stream can be read alone.
-    heading: Event,
+    pub heading: Event,
 }
 
 impl Opened {

@@ -1,5 +1,6 @@
 //! The one task that appends for calls. It never waits for company: whatever queued up during a commit shares the next.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -11,9 +12,10 @@ use super::intent::{Begun, Pending};
 use super::link::{Draft, Opened};
 use crate::keys::{Claim, Claims, Resolutions};
 use crate::sql::{self, cells};
-use crate::{Conclusion, Error, Outcome, Result, approvals};
+use crate::{Conclusion, Error, Outcome, Result, approvals, leases};
 
 const LARGEST_GROUP: usize = 256;
+const LONGEST_COMMIT: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 pub type Reply<T> = oneshot::Sender<Result<T>>;
@@ -55,6 +57,7 @@ struct Group {
     records: Vec<(Draft, Option<Reply<i64>>, i64)>,
     /// Each with the reason why it may not start, if there is one.
     beginnings: Vec<(Box<Beginning>, Option<Begun>)>,
+    /// Each with whether it still closes its intent.
     finishings: Vec<(Box<Finishing>, bool)>,
     drains: Vec<Reply<()>>,
 }
@@ -102,7 +105,8 @@ async fn run(chain: Arc<Chain>, mut queue: mpsc::UnboundedReceiver<(Instant, Job
         }
         let oldest = jobs.first().map(|(queued, _)| *queued);
         jobs.drain(..).for_each(|(_, job)| group.add(job));
-        let result = group.commit(&chain).await;
+        let result =
+            tokio::time::timeout(LONGEST_COMMIT, group.commit(&chain)).await.unwrap_or(Err(Error::NotAccepting));
         if let Some(queued) = oldest {
             lag_micros.store(u64::try_from(queued.elapsed().as_micros()).unwrap_or(u64::MAX), Ordering::Relaxed);
         }
@@ -115,7 +119,7 @@ impl Group {
         match job {
             Job::Record(draft, reply) => self.records.push((draft, reply, 0)),
             Job::Begin(beginning) => self.beginnings.push((beginning, None)),
-            Job::Finish(finishing) => self.finishings.push((finishing, false)),
+            Job::Finish(finishing) => self.finishings.push((finishing, true)),
             Job::Drain(reply) => self.drains.push(reply),
         }
     }
@@ -136,32 +140,35 @@ impl Group {
 
     async fn finish(&mut self, tail: &mut Tail<'_>) -> Result<()> {
         let mut resolutions = Resolutions::default();
-        let mut closed = std::collections::HashSet::new();
+        let mut closed = HashSet::new();
+        let mut lease_holders = Vec::new();
         // An answer from Odoo outranks a guess about the same write.
         self.finishings.sort_by_key(|(finishing, _)| finishing.only_from.is_some());
         for (finishing, is_closed) in &mut self.finishings {
             let Finishing { opened, conclusion, draft, only_from, .. } = &**finishing;
-            *is_closed = false;
             if let Some(outcomes) = only_from {
                 let query = "SELECT outcome FROM audit WHERE seq = ? AND hash = ?";
                 let row: Option<(String,)> =
                     sql::row(tail.connection(), query, cells![opened.seq, &*opened.hash]).await?;
-                if !row.and_then(|(outcome,)| outcome.parse().ok()).is_some_and(|outcome| outcomes.contains(&outcome)) {
-                    continue;
-                }
+                *is_closed =
+                    row.and_then(|(outcome,)| outcome.parse().ok()).is_some_and(|outcome| outcomes.contains(&outcome));
             }
-            if !closed.insert(opened.seq) {
+            *is_closed = *is_closed && closed.insert(opened.seq);
+            if !*is_closed {
                 continue;
             }
-            *is_closed = true;
             tail.append(draft);
             if opened.has_key {
                 resolutions.add(opened.seq, conclusion);
+            }
+            if conclusion.outcome != Outcome::Unknown && !opened.heading.request_id.is_empty() {
+                lease_holders.push(opened.heading.request_id.as_str());
             }
             if conclusion.outcome == Outcome::NotSent && !opened.approval.is_empty() {
                 approvals::give_back(tail.connection(), &opened.approval).await?;
             }
         }
+        leases::release(tail.connection(), lease_holders).await?;
         resolutions.save(tail.connection()).await
     }
 
@@ -195,10 +202,10 @@ impl Group {
         }
         for (mut finishing, is_closed) in self.finishings {
             let _ = finishing.reply.take().map(|reply| reply.send(result.clone().map(|()| is_closed)));
-            if result.is_err() {
+            if result.is_err() && is_closed {
                 // A commit that reported an error may have happened all the same.
                 finishing.only_from.get_or_insert(&[Outcome::Pending, Outcome::Unknown]);
-                retries.finishings.push((finishing, false));
+                retries.finishings.push((finishing, true));
             }
         }
         for (beginning, obstacle) in self.beginnings {
