@@ -1,0 +1,34 @@
+//! Reading the audit: what the commands and the console share.
+
+mod export;
+mod search;
+mod words;
+
+use anyhow::bail;
+use odoo_firewall_store::{Conclusion, Outcome, Store};
+
+pub use export::{Export, Format};
+pub use search::{Search, moment};
+pub use words::{Difference, describe, differences, printable, records, shown};
+
+/// What a person found in Odoo about a write whose outcome is unknown.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Settlement {
+    /// The write is in Odoo. A retry with its key will not run it again
+    Committed,
+    /// The write is not in Odoo. A retry with its key will run it
+    Failed,
+}
+
+pub async fn settle(store: &Store, id: i64, settlement: Settlement, by: &str, reason: &str) -> anyhow::Result<()> {
+    let Some(entry) = store.entry(id).await? else { bail!("there is no entry {id}") };
+    let outcome = match settlement {
+        Settlement::Committed => Outcome::Committed,
+        Settlement::Failed => Outcome::Failed,
+    };
+    let reason = if reason.trim().is_empty() { "settled by hand" } else { reason };
+    if !store.settle(entry.id, Conclusion::new(outcome, reason), by).await? {
+        bail!("the outcome of entry {id} is not unknown, so there is nothing to settle");
+    }
+    Ok(())
+}

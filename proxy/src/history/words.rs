@@ -1,0 +1,78 @@
+//! Events, put into words.
+
+use std::fmt::Write;
+
+use odoo_firewall_store::{Change, Event};
+use serde_json::{Map, Value};
+
+const IDS_NAMED: usize = 5;
+
+/// One field of one record, before and as sent.
+pub struct Difference<'a> {
+    pub field: &'a str,
+    pub before: Option<&'a Value>,
+    pub sent: Option<&'a Value>,
+}
+
+/// The fields sent, and then the others that were read beforehand.
+pub fn differences<'a>(change: &'a Change, record: Option<&'a Map<String, Value>>) -> Vec<Difference<'a>> {
+    let is_extra =
+        |field: &&String| !change.values.contains_key(*field) && !["id", "display_name"].contains(&field.as_str());
+    let fields = change.values.keys().chain(record.into_iter().flat_map(Map::keys).filter(is_extra));
+    let before = |field| record.and_then(|record| record.get(field));
+    fields.map(|field| Difference { field, before: before(field), sent: change.values.get(field) }).collect()
+}
+
+/// `#7, #8 and 3 more`.
+pub fn records(ids: &[i64]) -> String {
+    let named = ids.iter().take(IDS_NAMED).map(|id| format!("#{id}")).collect::<Vec<_>>().join(", ");
+    match ids.len().saturating_sub(IDS_NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}
+
+/// Text without its quotes, and a relation by its name.
+pub fn shown(value: &Value) -> String {
+    match (value, value.as_array().map(Vec::as_slice)) {
+        (Value::String(text), _) => text.clone(),
+        (_, Some([Value::Number(id), Value::String(name)])) => format!("{name} (#{id})"),
+        _ => value.to_string(),
+    }
+}
+
+/// Spells out the characters with which a client's text could move the cursor or turn a line round.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            safe.extend(character.escape_default());
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+/// An event's changes for a terminal: a line for each record, and one for each field.
+pub fn describe(event: &Event) -> String {
+    let mut lines = Vec::new();
+    for change in &event.writes {
+        let within = change.parent.as_ref().map(|(_, field)| format!(" (through {field})")).unwrap_or_default();
+        let known: Vec<_> = change.before.iter().map(Some).collect();
+        for record in if known.is_empty() { vec![None] } else { known } {
+            let part = |name| record.and_then(|record| record.get(name));
+            let which = part("id").map_or_else(|| records(&change.ids), |id| format!("#{id}"));
+            let name = part("display_name").map(|name| format!(" {name}")).unwrap_or_default();
+            lines.push(format!("{} {} {which}{name}{within}", change.action, change.model));
+            lines.extend(differences(change, record).iter().map(|Difference { field, before, sent }| {
+                let values: Vec<_> = [before, sent].into_iter().flatten().map(ToString::to_string).collect();
+                format!("  {field}: {}", values.join(" -> "))
+            }));
+        }
+    }
+    lines.iter().fold(String::new(), |mut text, line| {
+        let _ = writeln!(text, "{}", printable(line.trim_end()));
+        text
+    })
+}
