@@ -85,6 +85,15 @@ use_test_tools() {
   export PATH=$ODOO_FIXTURE_HOME/tools/bin:$PATH
 }
 
+# Installs the JavaScript clients and linter into this checkout.
+use_node_packages() {
+  [ "$project/tests/node_modules/.package-lock.json" -nt "$project/tests/package-lock.json" ] && return
+  # Node from another source conflicts with Debian's npm, and brings its own.
+  command -v npm >/dev/null || need_packages nodejs npm
+  slowly "installing tests/package.json" "$ODOO_FIXTURE_HOME/npm.log" \
+    npm ci --prefix "$project/tests" --no-audit --no-fund --ignore-scripts
+}
+
 need_compilers() {
   command -v cargo >/dev/null || die "cargo is not on the PATH. Install Rust from https://rustup.rs."
   need_packages gcc libc6-dev
