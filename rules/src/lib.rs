@@ -1,10 +1,37 @@
 //! The policy engine: a policy and Odoo's schema compile to roles, and a role decides each call.
+//!
+//! [`Rules::compile`] makes the roles, [`Role::decide`] gives a [`Permit`] or a [`Refusal`], and the permit's
+//! [`Plan`] filters Odoo's answer. Nothing here does I/O or reads a clock.
 
 mod call;
+mod condition;
+mod hiding;
+mod inspect;
 pub mod json;
+mod method;
+mod nearest;
+mod pattern;
+mod permit;
+mod policy;
+mod records;
 mod refusal;
+mod reply;
+mod role;
+mod rules;
 mod schema;
+mod shipped;
+mod watch;
 
 pub use call::{Call, Style};
+pub use condition::domain_holds;
+pub use nearest::did_you_mean;
+pub use permit::{Action, Caller, Decision, Permit, Write};
+pub use policy::{BUILT_IN_POLICY, Console, Limits, MethodChange, Policy, PolicyError, Unique, fold as fold_login};
+pub use records::{RecordCheck, VisibleRecords};
 pub use refusal::{Code, Refusal};
+pub use reply::{Filtered, Plan};
+pub use role::{HiddenField, Role, Visibility};
+pub use rules::Rules;
 pub use schema::{Field, FieldFacts, Kind, Model, ModelFacts, Schema, Snapshot};
+pub use shipped::PACKS;
+pub use watch::{Grant, Observation, suggest};

@@ -4,7 +4,7 @@
 const LONGEST_NAME: usize = 128;
 
 /// Gives " Did you mean `x`?", or nothing when no candidate is close.
-pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     if name.len() > LONGEST_NAME {
         return String::new();
     }

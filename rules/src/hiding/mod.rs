@@ -1,0 +1,215 @@
+//! From a few named fields to everything that would give them away.
+
+mod graph;
+pub(crate) mod messages;
+mod scrub;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use self::graph::{Basis, Edge};
+pub(crate) use self::graph::{Graph, inverse_of};
+pub(crate) use self::scrub::{REDACTED, Scrubs, compile_scrubs};
+use crate::pattern::{all_fields_named, fields_named};
+use crate::policy::RolePolicy;
+use crate::schema::{Field, FieldId, LABEL, ModelId, Schema};
+use crate::shipped::Shipped;
+
+/// Why one field is hidden.
+#[derive(Debug, Clone)]
+pub(crate) struct Cause {
+    pub why: Arc<str>,
+    pub because_of: Option<FieldId>,
+    pub secret: bool,
+    /// Hidden only since its text may hold a copy, so writing it on a new record gives nothing away.
+    pub free_text: bool,
+}
+
+/// The fields hidden from one role.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Hidden {
+    causes: HashMap<FieldId, Cause>,
+    /// In the order found, so each comes after its cause.
+    found: Vec<FieldId>,
+}
+
+impl Hidden {
+    /// What no role sees.
+    pub fn secrets(schema: &Schema, shipped: &Shipped, graph: &Graph) -> Self {
+        let mut spread = Spread::new(schema, graph, Self::default(), true);
+        let why = "is a password, key or token".into();
+        spread.hide_all(&shipped.secrets.hide, &why);
+        spread.finish()
+    }
+
+    pub fn for_role(
+        &self,
+        role: &RolePolicy,
+        scrubs: &Scrubs,
+        filtered: &HashSet<ModelId>,
+        (schema, shipped, graph): (&Schema, &Shipped, &Graph),
+    ) -> Self {
+        let mut spread = Spread::new(schema, graph, self.clone(), false);
+        spread.revealed = all_fields_named(schema, &role.reveal).iter().map(|field| field.id).collect();
+        spread.scrubbed = scrubs.keys().copied().collect();
+        for name in &role.hide {
+            let why = format!("is named by hide = \"{}\"", &**name).into();
+            for field in fields_named(schema, name) {
+                if schema.full_name(field) == **name {
+                    spread.revealed.remove(&field.id);
+                }
+                spread.seed(field, &why);
+            }
+        }
+        for (name, pack) in role.packs.iter().filter_map(|name| shipped.packs.get_key_value(&**name)) {
+            spread.hide_all(&pack.hide, &format!("is in the pack {name}").into());
+        }
+        let mut scrubbed: Vec<_> = scrubs.keys().copied().collect();
+        scrubbed.sort();
+        spread.queue.extend(scrubbed);
+        spread.run();
+        spread.beyond_filters(filtered);
+        if role.hides_anything() {
+            graph.suspects.iter().for_each(|edge| spread.follow(None, edge));
+        }
+        spread.finish()
+    }
+
+    pub fn cause(&self, field: FieldId) -> Option<&Cause> {
+        self.causes.get(&field)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (FieldId, &Cause)> {
+        self.found.iter().filter_map(|field| Some((*field, self.causes.get(field)?)))
+    }
+}
+
+/// A walk through the graph to its fixpoint, breadth first so that explanations are short.
+struct Spread<'a> {
+    schema: &'a Schema,
+    graph: &'a Graph,
+    hidden: Hidden,
+    secret: bool,
+    revealed: HashSet<FieldId>,
+    scrubbed: HashSet<FieldId>,
+    followed_links: HashSet<usize>,
+    queue: VecDeque<FieldId>,
+}
+
+impl<'a> Spread<'a> {
+    fn new(schema: &'a Schema, graph: &'a Graph, hidden: Hidden, secret: bool) -> Self {
+        let (revealed, scrubbed, followed_links, queue) = Default::default();
+        Self { schema, graph, hidden, secret, revealed, scrubbed, followed_links, queue }
+    }
+
+    /// Packs name their sources themselves, since one version's private field is another's view of a public one.
+    fn hide_all(&mut self, names: &[String], why: &Arc<str>) {
+        for field in all_fields_named(self.schema, names) {
+            self.hide(field.id, why, None, false);
+        }
+    }
+
+    /// A named field may only be a view of another, which then is the one to hide.
+    fn seed(&mut self, field: &Field, why: &Arc<str>) {
+        if !self.hide(field.id, why, None, false) && self.revealed.contains(&field.id) {
+            return;
+        }
+        let (mut view, mut seen) = (field, HashSet::default());
+        while let Some(source) = self.schema.source(view).or_else(|| inverse_of(self.schema, view)) {
+            if !seen.insert(source.id) || self.revealed.contains(&source.id) {
+                break;
+            }
+            self.hide(source.id, &"is where its value comes from".into(), Some(view.id), false);
+            view = source;
+        }
+    }
+
+    fn hide(&mut self, field: FieldId, why: &Arc<str>, because_of: Option<FieldId>, free_text: bool) -> bool {
+        if let Some(cause) = self.hidden.causes.get_mut(&field) {
+            if cause.free_text && !free_text {
+                cause.free_text = false;
+                self.queue.push_back(field);
+            }
+            return false;
+        }
+        if self.revealed.contains(&field) || self.schema[field].name == "id" {
+            return false;
+        }
+        self.hidden.causes.insert(field, Cause { why: why.clone(), because_of, secret: self.secret, free_text });
+        self.hidden.found.push(field);
+        self.queue.push_back(field);
+        true
+    }
+
+    fn follow(&mut self, from: Option<FieldId>, edge: &Edge) {
+        let cause = from.and_then(|from| self.hidden.cause(from));
+        let only_scrubbed = from.is_some() && cause.is_none();
+        let only_free_text = cause.is_some_and(|cause| cause.free_text);
+        if !(self.scrubbed.contains(&edge.to) && (edge.basis != Basis::Derived || only_scrubbed || only_free_text)) {
+            self.hide(edge.to, &edge.why, from, edge.basis == Basis::FreeText || only_free_text);
+        }
+    }
+
+    fn follow_links(&mut self, trigger: FieldId, because_of: Option<FieldId>) {
+        let graph = self.graph;
+        for link in graph.triggers.get(&trigger).into_iter().flatten() {
+            if self.followed_links.insert(*link) {
+                graph.links.get(*link).into_iter().flatten().for_each(|edge| self.follow(because_of, edge));
+            }
+        }
+    }
+
+    fn run(&mut self) {
+        let graph = self.graph;
+        while let Some(field) = self.queue.pop_front() {
+            graph.edges.get(&field).into_iter().flatten().for_each(|edge| self.follow(Some(field), edge));
+            // A label that is a secret belongs to a technical model, which nothing else is named after.
+            if !(self.secret && self.schema[field].name == LABEL) {
+                self.follow_links(field, Some(field));
+            }
+        }
+    }
+
+    /// A related field would show records outside a filter, unless its own model has a filter that covers it.
+    fn beyond_filters(&mut self, filtered: &HashSet<ModelId>) {
+        if filtered.is_empty() {
+            return;
+        }
+        let schema = self.schema;
+        for field in schema.all_fields() {
+            if filtered.contains(&field.model) {
+                if field.name == LABEL {
+                    self.follow_links(field.id, None);
+                }
+                continue;
+            }
+            let path = field.related.as_ref().and_then(|path| schema.path(&schema[field.model], path));
+            if let Some(beyond) = path.iter().flatten().find(|step| filtered.contains(&step.model)) {
+                let (own, other) = (&schema[field.model].name, &schema[beyond.model].name);
+                let why = format!("shows {other} whatever its filter, and {own} has no filter of its own");
+                self.hide(field.id, &why.into(), None, false);
+            }
+        }
+    }
+
+    fn finish(mut self) -> Hidden {
+        self.run();
+        self.hidden
+    }
+}
+
+impl Graph {
+    /// A field, its source, and every related field that shows them.
+    pub(crate) fn same_value(&self, schema: &Schema, field: &Field) -> HashSet<FieldId> {
+        let (mut found, mut queue) = (HashSet::default(), vec![field.id]);
+        while let Some(field) = queue.pop() {
+            if found.insert(field) {
+                queue.extend(schema.source(&schema[field]).map(|source| source.id));
+                queue.extend(self.views_of.get(&field).into_iter().flatten());
+            }
+        }
+        found
+    }
+}

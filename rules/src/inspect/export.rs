@@ -1,0 +1,78 @@
+//! The columns of `export_data`. One that ends on a relation gives its label.
+
+use serde_json::Value;
+
+use super::{Checked, Inspection, malformed};
+use crate::reply::Shape;
+use crate::schema::{Kind, LABEL};
+
+/// How a column of an import or export ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Field,
+    DatabaseId,
+    ExternalId,
+}
+
+/// Splits a column into a dotted path and its ending. Odoo takes `a/.id` and `a.id` alike, and `a/id` and `a:id`.
+pub(super) fn column(name: &str) -> Checked<(String, Ending)> {
+    let endings = [
+        ("/.id", Ending::DatabaseId),
+        (".id", Ending::DatabaseId),
+        ("/id", Ending::ExternalId),
+        (":id", Ending::ExternalId),
+    ];
+    let ended = endings.into_iter().find_map(|(suffix, ending)| Some((name.strip_suffix(suffix)?, ending)));
+    let (path, ending) = ended.unwrap_or(if name == "id" { ("", Ending::ExternalId) } else { (name, Ending::Field) });
+    if path.contains(['.', ':']) || path.is_empty() && ending == Ending::Field {
+        return Err(malformed("A column", "fields joined by \"/\", such as \"partner_id/name\""));
+    }
+    Ok((path.replace('/', "."), ending))
+}
+
+impl Inspection<'_> {
+    pub(super) fn export_columns(&mut self, columns: &mut Value) -> Checked {
+        let wrong = || malformed("`fields_to_export`", "a list of columns");
+        for name in columns.as_array_mut().ok_or_else(wrong)? {
+            let shape = self.export_column(name.as_str().ok_or_else(wrong)?.to_owned().as_str(), name)?;
+            self.columns.push(shape);
+        }
+        Ok(())
+    }
+
+    fn export_column(&mut self, name: &str, sent: &mut Value) -> Checked<Shape> {
+        let (path, ending) = column(name)?;
+        if path.is_empty() {
+            return Ok(Shape::Any);
+        }
+        let path = self.path(self.model, &path, "exported")?;
+        let field = path.last;
+        for relation in path.relations.iter().chain([&field]) {
+            let Some(target) = self.schema.target(relation) else { continue };
+            let is_own_column = relation.id == field.id && field.kind == Kind::Many2one && ending == Ending::DatabaseId;
+            if !is_own_column {
+                self.unfiltered(target, "export them through a relation")?;
+            }
+            if relation.kind.is_to_many() {
+                self.in_own_order(target)?;
+            }
+        }
+        if let Some(holder) = name.strip_suffix(LABEL).filter(|_| field.name == LABEL && self.role.hides(field)) {
+            *sent = format!("{holder}.id").into();
+            return Ok(Shape::IdForLabel(field.model));
+        }
+        if let Some(regex) = self.role.scrubs.get(&field.id).filter(|_| !self.role.hides(field)) {
+            return Ok(Shape::Scrubbed(regex.clone()));
+        }
+        self.usable(field, "exported")?;
+        let target = self.schema.target(field).filter(|_| ending == Ending::Field);
+        match target.and_then(|target| self.role.masked_label(target)) {
+            Some(label) if field.kind.is_to_many() => self.usable(label, "exported").map(|()| Shape::Any),
+            Some(label) => {
+                *sent = format!("{name}/.id").into();
+                Ok(Shape::IdForLabel(label.model))
+            }
+            None => Ok(Shape::Any),
+        }
+    }
+}

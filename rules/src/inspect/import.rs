@@ -1,0 +1,128 @@
+//! `load`: rows of text that create records, or change those that an id column names.
+
+use serde_json::{Map, Value};
+
+use super::arguments::names_in;
+use super::export::{Ending, column};
+use super::{Checked, Inspection, MAX_DEPTH, malformed, too_deep};
+use crate::condition::is_falsy;
+use crate::method::Access;
+use crate::permit::Action;
+use crate::refusal::Refusal;
+use crate::schema::{Field, Kind, Model};
+
+/// The columns that fill one model: the call's own, or the lines of a one2many.
+struct Table<'a> {
+    model: &'a Model,
+    /// The one2many fields that lead here.
+    route: Vec<&'a Field>,
+    /// Each column's position, its spelling within this model, and its field unless it is an id.
+    columns: Vec<(usize, String, Option<&'a Field>)>,
+}
+
+impl<'a> Inspection<'a> {
+    pub(super) fn import(&mut self, columns: &Value, rows: &Value) -> Checked {
+        let mut tables = vec![Table { model: self.model, route: Vec::new(), columns: Vec::new() }];
+        for (position, name) in names_in(columns, "`fields`")?.into_iter().enumerate() {
+            self.import_column(position, name, &mut tables)?;
+        }
+        tables.sort_by_key(|table| table.route.len());
+        let wrong = || malformed("`data`", "a list of rows, each a list of texts");
+        let mut latest: Vec<Option<usize>> = vec![None; tables.len()];
+        for row in rows.as_array().ok_or_else(wrong)? {
+            let cells = row.as_array().filter(|it| !it.iter().any(|it| it.is_array() || it.is_object()));
+            for (index, table) in tables.iter().enumerate() {
+                let parent = table.route.split_last().and_then(|(field, above)| {
+                    let holder = tables.iter().position(|other| same_route(&other.route, above));
+                    Some((latest.get(holder?).copied()??, *field))
+                });
+                let is_first = latest.get(index).is_some_and(Option::is_none) && table.route.is_empty();
+                let write = self.import_row(table, cells.ok_or_else(wrong)?, parent, is_first || tables.len() == 1)?;
+                if let Some(slot) = latest.get_mut(index) {
+                    *slot = write.or(*slot);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn import_column(&mut self, position: usize, name: &str, tables: &mut Vec<Table<'a>>) -> Checked {
+        let (path, ending) = column(name)?;
+        let (mut model, mut route, mut field) = (self.model, Vec::<&Field>::new(), None);
+        self.unfiltered(model, "import")?;
+        for step in path.split('.').filter(|_| !path.is_empty()) {
+            if field.is_some() {
+                return Err(Refusal::bad_request("An import can fill the lines of a one2many, and no other relation's."));
+            }
+            let next = self.field(model, step)?;
+            self.writable(next, None, false)?;
+            if next.kind == Kind::One2many {
+                model = self.target(next)?;
+                self.may(Access::Write, model)?;
+                self.unfiltered(model, "import")?;
+                route.push(next);
+                if route.len() > MAX_DEPTH {
+ return Err(too_deep());
+ }
+            } else {
+                field = Some(next);
+            }
+            if !tables.iter().any(|table| same_route(&table.route, &route)) {
+                tables.push(Table { model, route: route.clone(), columns: Vec::new() });
+            }
+        }
+        let referred = field.map_or(Some(model).filter(|_| !route.is_empty()), |field| self.schema.target(field));
+        match referred {
+            Some(target) if ending == Ending::Field => self.lookup_by_name(target)?,
+            Some(target) => self.unfiltered(target, "import links to them")?,
+            None => {}
+        }
+        let parts = [field.map(|field| field.name.as_str()), match ending {
+            Ending::Field => field.is_none().then_some("display_name"),
+            Ending::DatabaseId => Some(".id"),
+            Ending::ExternalId => Some("id"),
+        }];
+        let spelling = parts.into_iter().flatten().collect::<Vec<_>>().join("/");
+        if let Some(table) = tables.iter_mut().find(|table| same_route(&table.route, &route)) {
+            table.columns.push((position, spelling, field));
+        }
+        Ok(())
+    }
+
+    /// A row that is blank for a table only continues the lines of the row above, unless it must start a record.
+    fn import_row(
+        &mut self,
+        table: &Table,
+        cells: &[Value],
+        parent: Option<(usize, &Field)>,
+        starts_record: bool,
+    ) -> Checked<Option<usize>> {
+        let mut values = Map::new();
+        for (position, spelling, field) in &table.columns {
+            let cell = cells.get(*position).unwrap_or(&Value::Null);
+            if let Some(field) = field {
+                self.not_scrubbed_text(field, cell)?;
+            }
+            values.insert(spelling.clone(), cell.clone());
+        }
+        if values.values().all(is_falsy) && !(starts_record && table.route.is_empty()) {
+            return Ok(None);
+        }
+        self.count_parts(values.len())?;
+        let id = values.get(".id").and_then(|id| id.as_i64().or_else(|| id.as_str()?.trim().parse().ok()));
+        // An external id names a record if it exists, and makes one if not.
+        let may_exist = [".id", "id", "display_name"].iter().any(|key| values.get(*key).is_some_and(|id| !is_falsy(id)));
+        if id.is_none() {
+            self.hold_method(table.model, Action::Create.as_str());
+            values.extend(self.defaults_for(table.model, &values)?);
+        }
+        let action = if may_exist { Action::Write } else { Action::Create };
+        let write = self.note_write(table.model, action, id.into_iter().collect(), parent)?;
+        self.set_values(write, values);
+        Ok(write)
+    }
+}
+
+fn same_route(one: &[&Field], other: &[&Field]) -> bool {
+    one.iter().map(|field| field.id).eq(other.iter().map(|field| field.id))
+}

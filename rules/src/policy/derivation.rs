@@ -1,0 +1,46 @@
+//! `[[link]]` and `[[search]]`: what Odoo does not declare. Packs and policies write them alike.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::Name;
+use crate::shipped::Versions;
+
+/// The fields in `to` give away those in `from`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Link {
+    pub from: Vec<Name>,
+    pub to: Vec<Name>,
+    pub why: Option<String>,
+    #[serde(default)]
+    pub versions: Versions,
+    /// Each model's `from` reaches only its own `to`.
+    #[serde(default)]
+    pub within_model: bool,
+    /// A role that scrubs the field may read it.
+    #[serde(default)]
+    pub free_text: bool,
+}
+
+impl Link {
+    /// In `from`: anything that a role hides, secrets aside.
+    pub const ANYTHING: &str = "*";
+}
+
+/// The fields that a text search on a model looks at.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Search {
+    pub model: Name,
+    pub fields: Vec<Name>,
+    #[serde(default)]
+    pub versions: Versions,
+    /// The model's code does more than look at each field in turn.
+    #[serde(default)]
+    pub custom: bool,
+    /// `name_create` writes each of these fields when the name contains the given text.
+    #[serde(default)]
+    pub parses: BTreeMap<String, String>,
+}

@@ -1,0 +1,49 @@
+//! Which writes wait for a person.
+
+use foldhash::HashMap;
+use serde_json::Value;
+
+use super::grants::{Rule, rule};
+use crate::pattern::{MemberPattern, fields_named, split_member};
+use crate::policy::RolePolicy;
+use crate::schema::{Field, FieldId, Schema};
+use crate::shipped::Effect;
+
+#[derive(Debug, Default)]
+pub(crate) struct Approvals {
+    methods: Vec<(MemberPattern, Rule)>,
+    values: HashMap<FieldId, Vec<(&'static Value, Rule)>>,
+}
+
+impl Approvals {
+    pub(super) fn new(name: &str, role: &RolePolicy, schema: &Schema, effects: &'static [Effect]) -> Self {
+        let mut approvals = Self::default();
+        for entry in &role.approve {
+            let (held, rule) = (MemberPattern::new(entry), rule(name, "approve", entry));
+            let is_held = |method: &String| {
+                let (model, method) = split_member(method);
+                held.matches(model, method)
+            };
+            for effect in effects.iter().filter(|effect| effect.methods.iter().any(is_held)) {
+                approvals.methods.extend(effect.methods.iter().map(|it| (MemberPattern::new(it), rule.clone())));
+                for (name, value) in &effect.values {
+                    for field in fields_named(schema, name) {
+                        approvals.values.entry(field.id).or_default().push((value, rule.clone()));
+                    }
+                }
+            }
+            approvals.methods.push((held, rule));
+        }
+        approvals
+    }
+
+    pub fn for_method(&self, model: &str, method: &str) -> Option<&Rule> {
+        self.methods.iter().find(|(pattern, _)| pattern.matches(model, method)).map(|(_, rule)| rule)
+    }
+
+    /// With no value, as for an import that spells values as labels, any held value counts.
+    pub fn for_value(&self, field: &Field, value: Option<&Value>) -> Option<&Rule> {
+        let held = self.values.get(&field.id)?;
+        held.iter().find(|(held, _)| **held == true || value.is_none_or(|value| value == *held)).map(|(_, rule)| rule)
+    }
+}

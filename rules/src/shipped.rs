@@ -1,0 +1,160 @@
+//! The data that ships inside the engine: `data/` and `packs/`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::method::Method;
+use crate::policy::{Link, PolicyError, Search};
+
+/// The packs that a role can name.
+pub const PACKS: [&str; 3] = ["hr-private", "bank-accounts", "contact-details"];
+
+/// The first and the last major version that a fact holds for.
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub(crate) struct Versions(u32, u32);
+
+impl Default for Versions {
+    fn default() -> Self {
+        Self(0, u32::MAX)
+    }
+}
+
+impl Versions {
+    pub fn include(self, version: u32) -> bool {
+        (self.0..=self.1).contains(&version)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Shipped {
+    pub odoo: OdooFacts,
+    pub packs: BTreeMap<&'static str, Pack>,
+    pub secrets: Pack,
+    pub tables: Tables,
+}
+
+/// Every list that the data files may hold.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Tables {
+    pub method: Vec<Method>,
+    pub link: Vec<Link>,
+    pub view: Vec<View>,
+    pub exception: Vec<Exception>,
+    pub cleared: Vec<String>,
+    pub search: Vec<Search>,
+    pub effect: Vec<Effect>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct OdooFacts {
+    pub technical_models: Vec<String>,
+    pub readable_technical_models: Vec<String>,
+    pub catalogues: Vec<Catalogue>,
+    pub filtered_after_limit: Vec<String>,
+    pub unserialisable_fields: Vec<String>,
+    pub evaluated_fields: Vec<String>,
+    pub context_keys: Vec<String>,
+    pub metadata_keys: Vec<String>,
+    pub operators: Vec<String>,
+    pub date_parts: Vec<String>,
+    pub any_since: u32,
+    pub closed_methods: Vec<String>,
+    pub user_errors: Vec<String>,
+    pub harmless_errors: Vec<String>,
+    pub patterns: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Catalogue {
+    pub model: String,
+    pub names_in: String,
+    #[serde(default)]
+    pub for_every_role: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Pack {
+    pub hide: Vec<String>,
+}
+
+/// A model on an SQL view. Its columns look like plain stored fields.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct View {
+    pub model: String,
+    /// Each column derives from the field of the same name on these models.
+    #[serde(default)]
+    pub mirrors: Vec<String>,
+    #[serde(default)]
+    pub columns: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    pub versions: Versions,
+}
+
+/// `fields` stay visible although Odoo declares that they depend on the fields in `despite`.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Exception {
+    pub fields: Vec<String>,
+    pub despite: Vec<String>,
+    #[serde(default)]
+    pub versions: Versions,
+}
+
+/// Ways to one outcome: to hold one of them for approval is to hold them all.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Effect {
+    pub methods: Vec<String>,
+    #[serde(default)]
+    pub values: BTreeMap<String, Value>,
+}
+
+macro_rules! read {
+    ($path:literal) => {
+        parse($path, include_str!(concat!("../", $path)))?
+    };
+}
+
+pub(crate) fn shipped() -> Result<&'static Shipped, PolicyError> {
+    static SHIPPED: LazyLock<Result<Shipped, PolicyError>> = LazyLock::new(load);
+    SHIPPED.as_ref().map_err(Clone::clone)
+}
+
+fn load() -> Result<Shipped, PolicyError> {
+    let packs =
+        [read!("packs/hr-private.toml"), read!("packs/bank-accounts.toml"), read!("packs/contact-details.toml")];
+    let files: [Tables; 6] = [
+        read!("data/methods.toml"),
+        read!("packs/links.toml"),
+        read!("packs/views.toml"),
+        read!("packs/exceptions.toml"),
+        read!("packs/names.toml"),
+        read!("packs/effects.toml"),
+    ];
+    let mut tables = Tables::default();
+    for file in files {
+        tables.method.extend(file.method);
+        tables.link.extend(file.link);
+        tables.view.extend(file.view);
+        tables.exception.extend(file.exception);
+        tables.cleared.extend(file.cleared);
+        tables.search.extend(file.search);
+        tables.effect.extend(file.effect);
+    }
+    Ok(Shipped {
+        odoo: read!("data/odoo.toml"),
+        packs: PACKS.into_iter().zip(packs).collect(),
+        secrets: read!("packs/secrets.toml"),
+        tables,
+    })
+}
+
+fn parse<T: DeserializeOwned>(path: &str, text: &str) -> Result<T, PolicyError> {
+    toml::from_str(text).map_err(|error| PolicyError::unplaced(format!("this build's {path} is broken: {error}")))
+}
