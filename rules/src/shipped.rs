@@ -1,8 +1,9 @@
 //! The data that ships inside the engine: `data/` and `packs/`.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 
+use regex::Regex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -59,6 +60,7 @@ pub(crate) struct OdooFacts {
     pub filtered_after_limit: Vec<String>,
     pub unserialisable_fields: Vec<String>,
     pub evaluated_fields: Vec<String>,
+    pub partial_copies: Vec<PartialCopy>,
     pub context_keys: Vec<String>,
     pub metadata_keys: Vec<String>,
     pub operators: Vec<String>,
@@ -77,6 +79,17 @@ pub(crate) struct Catalogue {
     pub names_in: String,
     #[serde(default)]
     pub for_every_role: bool,
+}
+
+/// The values of `field` that match `regex` are copies of `of`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PartialCopy {
+    pub field: String,
+    pub of: String,
+    pub regex: String,
+    #[serde(skip)]
+    pub compiled: OnceLock<Option<Arc<Regex>>>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -129,7 +129,10 @@ impl Graph {
             let mut by_model = HashMap::<_, Vec<Edge>>::default();
             targets.iter().for_each(|field| by_model.entry(field.model).or_default().push(edge(field)));
             for source in sources {
-                self.edges.entry(source.id).or_default().extend(by_model.get(&source.model).into_iter().flatten().cloned());
+                self.edges
+                    .entry(source.id)
+                    .or_default()
+                    .extend(by_model.get(&source.model).into_iter().flatten().cloned());
             }
         } else {
             sources.iter().for_each(|source| self.triggers.entry(source.id).or_default().push(self.links.len()));
@@ -164,7 +167,9 @@ fn unproven(schema: &Schema, field: &Field) -> Option<&'static str> {
         return None;
     }
     if !field.described {
-        return Some("is not described to the firewall's login, so its sources are unknown: grant that login its group");
+        return Some(
+            "is not described to the firewall's login, so its sources are unknown: grant that login its group",
+        );
     }
     if field.depends.iter().any(|path| schema.path(model, path).is_none()) {
         return Some("depends on a field that the schema lacks");

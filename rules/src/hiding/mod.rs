@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 
 use self::graph::{Basis, Edge};
 pub(crate) use self::graph::{Graph, inverse_of};
-pub(crate) use self::scrub::{REDACTED, Scrubs, compile_scrubs};
+pub(crate) use self::scrub::{REDACTED, Scrubs, compile_scrubs, partial_copies};
 use crate::pattern::{all_fields_named, fields_named};
 use crate::policy::RolePolicy;
 use crate::schema::{Field, FieldId, LABEL, ModelId, Schema};
@@ -22,9 +22,18 @@ use crate::shipped::Shipped;
 pub(crate) struct Cause {
     pub why: Arc<str>,
     pub because_of: Option<FieldId>,
-    pub secret: bool,
+    pub origin: Origin,
     /// Hidden only since its text may hold a copy, so writing it on a new record gives nothing away.
     pub free_text: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// A password, key or token, or derived from one. No role sees it.
+    Secret,
+    /// Named by the role's `hide` or `packs`.
+    Rule,
+    Derived,
 }
 
 /// The fields hidden from one role.
@@ -38,7 +47,7 @@ pub(crate) struct Hidden {
 impl Hidden {
     /// What no role sees.
     pub fn secrets(schema: &Schema, shipped: &Shipped, graph: &Graph) -> Self {
-        let mut spread = Spread::new(schema, graph, Self::default(), true);
+        let mut spread = Spread::new(schema, graph, Self::default(), Origin::Secret);
         let why = "is a password, key or token".into();
         spread.hide_all(&shipped.secrets.hide, &why);
         spread.finish()
@@ -51,7 +60,7 @@ impl Hidden {
         filtered: &HashSet<ModelId>,
         (schema, shipped, graph): (&Schema, &Shipped, &Graph),
     ) -> Self {
-        let mut spread = Spread::new(schema, graph, self.clone(), false);
+        let mut spread = Spread::new(schema, graph, self.clone(), Origin::Rule);
         spread.revealed = all_fields_named(schema, &role.reveal).iter().map(|field| field.id).collect();
         spread.scrubbed = scrubs.keys().copied().collect();
         for name in &role.hide {
@@ -68,6 +77,7 @@ impl Hidden {
         }
         let mut scrubbed: Vec<_> = scrubs.keys().copied().collect();
         scrubbed.sort();
+        spread.origin = Origin::Derived;
         spread.queue.extend(scrubbed);
         spread.run();
         spread.beyond_filters(filtered);
@@ -91,7 +101,8 @@ struct Spread<'a> {
     schema: &'a Schema,
     graph: &'a Graph,
     hidden: Hidden,
-    secret: bool,
+    /// Of the fields that are found now.
+    origin: Origin,
     revealed: HashSet<FieldId>,
     scrubbed: HashSet<FieldId>,
     followed_links: HashSet<usize>,
@@ -99,9 +110,9 @@ struct Spread<'a> {
 }
 
 impl<'a> Spread<'a> {
-    fn new(schema: &'a Schema, graph: &'a Graph, hidden: Hidden, secret: bool) -> Self {
+    fn new(schema: &'a Schema, graph: &'a Graph, hidden: Hidden, origin: Origin) -> Self {
         let (revealed, scrubbed, followed_links, queue) = Default::default();
-        Self { schema, graph, hidden, secret, revealed, scrubbed, followed_links, queue }
+        Self { schema, graph, hidden, origin, revealed, scrubbed, followed_links, queue }
     }
 
     /// Packs name their sources themselves, since one version's private field is another's view of a public one.
@@ -137,7 +148,8 @@ impl<'a> Spread<'a> {
         if self.revealed.contains(&field) || self.schema[field].name == "id" {
             return false;
         }
-        self.hidden.causes.insert(field, Cause { why: why.clone(), because_of, secret: self.secret, free_text });
+        let origin = if self.origin == Origin::Rule && because_of.is_some() { Origin::Derived } else { self.origin };
+        self.hidden.causes.insert(field, Cause { why: why.clone(), because_of, origin, free_text });
         self.hidden.found.push(field);
         self.queue.push_back(field);
         true
@@ -166,7 +178,7 @@ impl<'a> Spread<'a> {
         while let Some(field) = self.queue.pop_front() {
             graph.edges.get(&field).into_iter().flatten().for_each(|edge| self.follow(Some(field), edge));
             // A label that is a secret belongs to a technical model, which nothing else is named after.
-            if !(self.secret && self.schema[field].name == LABEL) {
+            if !(self.origin == Origin::Secret && self.schema[field].name == LABEL) {
                 self.follow_links(field, Some(field));
             }
         }

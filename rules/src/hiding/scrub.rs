@@ -5,9 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use regex::Regex;
 
-use super::Graph;
+use super::{Graph, Hidden};
 use crate::nearest::did_you_mean;
-use crate::pattern::fields_named;
+use crate::pattern::{all_fields_named, fields_named};
 use crate::policy::{Policy, PolicyError, RolePolicy};
 use crate::schema::{FieldId, Kind, Schema};
 use crate::shipped::Shipped;
@@ -65,6 +65,29 @@ pub(crate) fn compile_scrubs(
         scrubs.insert(field, regex);
     }
     Ok(scrubs)
+}
+
+/// The fields to scrub since some of their values copy a field that the role hides.
+pub(crate) fn partial_copies(
+    role: &RolePolicy,
+    hidden: &Hidden,
+    schema: &Schema,
+    shipped: &'static Shipped,
+    graph: &Graph,
+) -> Scrubs {
+    let revealed = all_fields_named(schema, &role.reveal);
+    let mut scrubs = Scrubs::default();
+    for copy in &shipped.odoo.partial_copies {
+        let regex = || Some(Arc::new(Regex::new(&copy.regex).ok()?));
+        if fields_named(schema, &copy.of).iter().any(|source| hidden.cause(source.id).is_some())
+            && let Some(regex) = copy.compiled.get_or_init(regex)
+        {
+            let fields = fields_named(schema, &copy.field).into_iter();
+            let fields = fields.filter(|field| revealed.iter().all(|other| other.id != field.id));
+            scrubs.extend(fields.flat_map(|field| graph.same_value(schema, field)).map(|field| (field, regex.clone())));
+        }
+    }
+    scrubs
 }
 
 pub(super) fn any_of<'p>(patterns: impl IntoIterator<Item = &'p String>) -> String {

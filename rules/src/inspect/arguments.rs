@@ -116,5 +116,8 @@ pub(super) fn names_in<'v>(value: &'v Value, argument: &str) -> Checked<Vec<&'v 
     if is_falsy(value) {
         return Ok(Vec::new());
     }
-    as_list(value).iter().map(|name| name.as_str().ok_or_else(|| malformed(argument, "a list of field names"))).collect()
+    as_list(value)
+        .iter()
+        .map(|name| name.as_str().ok_or_else(|| malformed(argument, "a list of field names")))
+        .collect()
 }

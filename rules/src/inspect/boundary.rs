@@ -42,7 +42,9 @@ impl<'a> Inspection<'a> {
         for part in conjuncts(filter).unwrap_or_default() {
             let names: Vec<_> = part.iter().filter_map(|term| Leaf::of(term)?.path.split('.').next()).collect();
             let is_affected = is_new || names.iter().any(|name| self.follows_from(model, name, values));
-            if is_affected && !domain_holds(part, values).unwrap_or_else(|| self.holds_by_link(model, part, values, through)) {
+            if is_affected
+                && !domain_holds(part, values).unwrap_or_else(|| self.holds_by_link(model, part, values, through))
+            {
                 let message = format!(
                     "Role `{}` may write only {} records that stay inside its filter, and these values do not show \
                      that. Set {} to a value that the filter allows.",
@@ -72,7 +74,13 @@ impl<'a> Inspection<'a> {
     }
 
     /// A condition on the record behind a many2one: Odoo is asked about it, or the parent's filter vouches for it.
-    fn holds_by_link(&mut self, model: &Model, part: &[Value], values: &Map<String, Value>, through: Option<&Field>) -> bool {
+    fn holds_by_link(
+        &mut self,
+        model: &Model,
+        part: &[Value],
+        values: &Map<String, Value>,
+        through: Option<&Field>,
+    ) -> bool {
         let ([term], schema) = (part, self.schema) else { return false };
         let Some(leaf) = Leaf::of(term) else { return false };
         let (first, rest) = leaf.path.split_once('.').unwrap_or((leaf.path, ""));

@@ -26,7 +26,8 @@ impl Inspection<'_> {
         let given_ids = if call.style == Style::Named { call.kwargs.get("ids") } else { call.args.first() };
         let ids = given_ids.and_then(ids_in);
         let by_position = call.args.iter().skip(usize::from(ids.is_some())).enumerate();
-        let is_argument = |name: &str| name != "context" && !(name == "ids" && call.style == Style::Named && ids.is_some());
+        let is_argument =
+            |name: &str| name != "context" && !(name == "ids" && call.style == Style::Named && ids.is_some());
         let by_name = call.kwargs.iter().filter(|(name, _)| is_argument(name));
         let arguments: Map<_, _> = by_position
             .map(|(position, value)| (position.to_string(), value.clone()))

@@ -123,7 +123,9 @@ impl<'a> Inspection<'a> {
         if field.name == LABEL && !field.stored && field.searchable {
             return self.label_search(model, path, condition);
         }
-        self.usable(field, "filtered on")?;
+        if !self.names_no_copy(field, condition) {
+            self.usable(field, "filtered on")?;
+        }
         if path.has_suffix {
             return Ok(None);
         }
@@ -138,6 +140,17 @@ impl<'a> Inspection<'a> {
             return self.membership(model, target, condition).map(Some);
         }
         Ok(None)
+    }
+
+    /// Equality with a text that scrubbing would leave alone tells no more than reading the field does.
+    fn names_no_copy(&self, field: &Field, condition: &Condition) -> bool {
+        let role = self.role;
+        let Some(copies) = role.scrubs.get(&field.id).filter(|_| role.partial_copies.contains(&field.id)) else {
+            return false;
+        };
+        !role.hides(field)
+            && matches!(condition.negated().unwrap_or(condition.operator), "=" | "in")
+            && as_list(condition.value).iter().all(|value| value.as_str().is_none_or(|text| !copies.is_match(text)))
     }
 
     /// `child_of` and `parent_of` follow the parent field, and look a text up by name.

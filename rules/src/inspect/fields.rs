@@ -92,7 +92,13 @@ impl<'a> Inspection<'a> {
     /// An `[id, label]` pair of one of the call's own records, which are known to lie inside any filter.
     pub(super) fn own_label(&self) -> Shape {
         let label_hidden = self.role.masked_label(self.model).is_some();
-        Shape::One(Box::new(Relation { model: self.model.id, label_hidden, filtered: false, by_id: false, record: None }))
+        Shape::One(Box::new(Relation {
+            model: self.model.id,
+            label_hidden,
+            filtered: false,
+            by_id: false,
+            record: None,
+        }))
     }
 
     /// What the caller may read in Odoo and the schema knows. A field added since is not served until classified.

@@ -15,7 +15,9 @@ impl Inspection<'_> {
     pub(super) fn generic(&mut self, method: &'static Method, call: &mut Call) -> Checked<Option<(Rule, Shape)>> {
         let rule = self.granting_rule(method)?;
         let mut arguments = Arguments::bind(method, call)?;
-        if self.caller.readable_fields.is_none() && arguments.has(Takes::Fields) && is_falsy(arguments.of(Takes::Fields))
+        if self.caller.readable_fields.is_none()
+            && arguments.has(Takes::Fields)
+            && is_falsy(arguments.of(Takes::Fields))
         {
             return Ok(None);
         }

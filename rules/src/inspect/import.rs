@@ -52,7 +52,9 @@ impl<'a> Inspection<'a> {
         self.unfiltered(model, "import")?;
         for step in path.split('.').filter(|_| !path.is_empty()) {
             if field.is_some() {
-                return Err(Refusal::bad_request("An import can fill the lines of a one2many, and no other relation's."));
+                return Err(Refusal::bad_request(
+                    "An import can fill the lines of a one2many, and no other relation's.",
+                ));
             }
             let next = self.field(model, step)?;
             self.writable(next, None, false)?;
@@ -62,8 +64,8 @@ impl<'a> Inspection<'a> {
                 self.unfiltered(model, "import")?;
                 route.push(next);
                 if route.len() > MAX_DEPTH {
- return Err(too_deep());
- }
+                    return Err(too_deep());
+                }
             } else {
                 field = Some(next);
             }
@@ -77,11 +79,14 @@ impl<'a> Inspection<'a> {
             Some(target) => self.unfiltered(target, "import links to them")?,
             None => {}
         }
-        let parts = [field.map(|field| field.name.as_str()), match ending {
-            Ending::Field => field.is_none().then_some("display_name"),
-            Ending::DatabaseId => Some(".id"),
-            Ending::ExternalId => Some("id"),
-        }];
+        let parts = [
+            field.map(|field| field.name.as_str()),
+            match ending {
+                Ending::Field => field.is_none().then_some("display_name"),
+                Ending::DatabaseId => Some(".id"),
+                Ending::ExternalId => Some("id"),
+            },
+        ];
         let spelling = parts.into_iter().flatten().collect::<Vec<_>>().join("/");
         if let Some(table) = tables.iter_mut().find(|table| same_route(&table.route, &route)) {
             table.columns.push((position, spelling, field));
@@ -111,7 +116,8 @@ impl<'a> Inspection<'a> {
         self.count_parts(values.len())?;
         let id = values.get(".id").and_then(|id| id.as_i64().or_else(|| id.as_str()?.trim().parse().ok()));
         // An external id names a record if it exists, and makes one if not.
-        let may_exist = [".id", "id", "display_name"].iter().any(|key| values.get(*key).is_some_and(|id| !is_falsy(id)));
+        let may_exist =
+            [".id", "id", "display_name"].iter().any(|key| values.get(*key).is_some_and(|id| !is_falsy(id)));
         if id.is_none() {
             self.hold_method(table.model, Action::Create.as_str());
             values.extend(self.defaults_for(table.model, &values)?);

@@ -33,7 +33,8 @@ fn term(text: &str) -> Option<Term<'_>> {
     let mut words = text.split_ascii_whitespace();
     let first = words.next()?;
     let (path, function) = first.split_once(':').map_or((first, None), |(path, function)| (path, Some(function)));
-    let is_keyword = |word: &str| ["asc", "desc", "nulls", "first", "last"].iter().any(|it| it.eq_ignore_ascii_case(word));
+    let is_keyword =
+        |word: &str| ["asc", "desc", "nulls", "first", "last"].iter().any(|it| it.eq_ignore_ascii_case(word));
     (path.split('.').all(is_word) && function.is_none_or(is_word) && words.all(is_keyword))
         .then_some(Term { path, has_function: function.is_some() })
 }
@@ -82,10 +83,16 @@ impl<'a> Inspection<'a> {
     }
 
     /// A filtered model's own order is trusted to stay among the records that its filter allows.
-    fn term_gives_away(&self, model: &Model, text: &str, own: bool, seen: &mut Vec<&'a Field>) -> Option<GivesAway<'a>> {
+    fn term_gives_away(
+        &self,
+        model: &Model,
+        text: &str,
+        own: bool,
+        seen: &mut Vec<&'a Field>,
+    ) -> Option<GivesAway<'a>> {
         let name = text.split_ascii_whitespace().next()?.trim_matches('"');
         let field = self.schema.field(model, name.split('.').next()?)?;
-        if !self.role.sees_whole(field) {
+        if self.role.hides(field) || !(self.role.sees_whole(field) || self.role.partial_copies.contains(&field.id)) {
             return Some(GivesAway::Field(field));
         }
         self.relation_gives_away(field, own && self.role.is_filtered(model), seen).filter(|_| !name.ends_with(".id"))

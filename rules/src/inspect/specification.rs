@@ -84,7 +84,8 @@ impl Inspection<'_> {
                 "limit" if !value.is_null() => self.unfiltered(target, "limit nested records")?,
                 "order" | "limit" => {}
                 _ => {
-                    let message = format!("A field's specification takes fields, context, order and limit, not {}.", Quoted(key));
+                    let message =
+                        format!("A field's specification takes fields, context, order and limit, not {}.", Quoted(key));
                     return Err(Refusal::bad_request(message));
                 }
             }

@@ -16,7 +16,8 @@ impl<'a> Inspection<'a> {
     pub(super) fn search_text(&mut self, text: &mut Value, operator: Option<&Value>) -> Checked {
         let model = self.model;
         self.in_own_order(model)?;
-        let operator = operator.map_or(Some("ilike"), Value::as_str).ok_or_else(|| malformed("`operator`", "a text"))?;
+        let operator =
+            operator.map_or(Some("ilike"), Value::as_str).ok_or_else(|| malformed("`operator`", "a text"))?;
         let operator = self.operator(operator)?;
         if operator.ends_with("any") || operator.ends_with("_of") {
             return Err(malformed("A name search's `operator`", "one that compares text"));
@@ -119,7 +120,11 @@ impl<'a> Inspection<'a> {
     fn may_search(&mut self, model: &Model) -> Checked {
         let mut paths = self.role.search_paths(model);
         let only_a_name = paths.next().is_none_or(|(_, fields)| matches!(fields[..], [it] if it.target.is_none()));
-        if only_a_name && paths.next().is_none() && self.role.rewrite_of(model).is_none() && !self.role.is_filtered(model) {
+        if only_a_name
+            && paths.next().is_none()
+            && self.role.rewrite_of(model).is_none()
+            && !self.role.is_filtered(model)
+        {
             return Ok(());
         }
         self.may(Access::Read, model).map(drop)
@@ -134,7 +139,8 @@ impl<'a> Inspection<'a> {
             if let Some(hidden) = fields.iter().find(|field| !role.sees_whole(field)) {
                 withheld = Some(*hidden);
             } else if condition.operator.ends_with("like") || fields.last().is_some_and(takes_text) {
-                let path = if condition.path.is_empty() { path.to_owned() } else { format!("{}.{path}", condition.path) };
+                let path =
+                    if condition.path.is_empty() { path.to_owned() } else { format!("{}.{path}", condition.path) };
                 terms.push(json!([path, condition.operator, condition.value]));
             }
         }
@@ -153,5 +159,6 @@ impl<'a> Inspection<'a> {
 
 /// Odoo answers these without looking at any field.
 fn matches_everything(condition: &Condition) -> bool {
-    is_falsy(condition.value) && (condition.operator == "=?" || !condition.operator.contains('=') && condition.operator.ends_with("like"))
+    is_falsy(condition.value)
+        && (condition.operator == "=?" || !condition.operator.contains('=') && condition.operator.ends_with("like"))
 }

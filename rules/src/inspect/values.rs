@@ -61,7 +61,8 @@ impl<'a> Inspection<'a> {
     pub(super) fn sequence(&mut self, field: &Value, start: &Value) -> Checked {
         let field = if field.is_null() { Some("sequence") } else { field.as_str() };
         let field = field.ok_or_else(|| malformed("`field_name`", "a field name"))?;
-        let start = if start.is_null() { Some(0) } else { start.as_i64().filter(|start| i32::try_from(*start).is_ok()) };
+        let start =
+            if start.is_null() { Some(0) } else { start.as_i64().filter(|start| i32::try_from(*start).is_ok()) };
         let numbers = start.ok_or_else(|| malformed("`offset`", "a whole number"))?..;
         let ids = self.findings.ids.clone().into_iter().zip(numbers);
         ids.into_iter().try_for_each(|(id, number)| self.changed_values(vec![id], &Value::from_iter([(field, number)])))
@@ -95,7 +96,13 @@ impl<'a> Inspection<'a> {
     }
 
     /// Creates a record, or changes those with the given ids. Gives the write's index.
-    fn store(&mut self, model: &Model, ids: Option<Vec<i64>>, values: &Value, parent: Parent) -> Checked<Option<usize>> {
+    fn store(
+        &mut self,
+        model: &Model,
+        ids: Option<Vec<i64>>,
+        values: &Value,
+        parent: Parent,
+    ) -> Checked<Option<usize>> {
         let is_new = ids.is_none();
         let mut values = as_values(values)?.clone();
         let action = if is_new { Action::Create } else { Action::Write };
@@ -246,7 +253,12 @@ impl<'a> Inspection<'a> {
             self.hold_method(target, Action::Write.as_str());
             if let Some(inverse) = crate::hiding::inverse_of(self.schema, field) {
                 self.writable(inverse, None, false)?;
-                self.stays_inside(target, &Map::from_iter([(inverse.name.clone(), Map::new().into())]), false, Some(field))?;
+                self.stays_inside(
+                    target,
+                    &Map::from_iter([(inverse.name.clone(), Map::new().into())]),
+                    false,
+                    Some(field),
+                )?;
             }
         }
         self.inside(target, ids);
@@ -263,14 +275,27 @@ impl<'a> Inspection<'a> {
         !self.findings.writes.is_empty()
     }
 
-    pub(super) fn note_write(&mut self, model: &Model, action: Action, ids: Vec<i64>, parent: Parent) -> Checked<Option<usize>> {
+    pub(super) fn note_write(
+        &mut self,
+        model: &Model,
+        action: Action,
+        ids: Vec<i64>,
+        parent: Parent,
+    ) -> Checked<Option<usize>> {
         self.count_parts(1)?;
         if self.drafting {
             return Ok(None);
         }
         self.hold_method(model, action.as_str());
         let parent = parent.map(|(write, field)| (write, field.name.clone()));
-        self.findings.writes.push(Write { model: model.name.clone(), action, ids, values: Map::new(), copy_of: None, parent });
+        self.findings.writes.push(Write {
+            model: model.name.clone(),
+            action,
+            ids,
+            values: Map::new(),
+            copy_of: None,
+            parent,
+        });
         Ok(Some(self.findings.writes.len() - 1))
     }
 

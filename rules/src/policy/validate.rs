@@ -61,7 +61,11 @@ impl<'a> Names<'a> {
     }
 
     fn model(&self, name: &str, offset: usize) -> Result<(), PolicyError> {
-        if Pattern::new(name).models(self.schema).is_empty() { self.exact_model(name, offset).map(drop) } else { Ok(()) }
+        if Pattern::new(name).models(self.schema).is_empty() {
+            self.exact_model(name, offset).map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     fn exact_model(&self, name: &str, offset: usize) -> Result<&'a Model, PolicyError> {
@@ -73,7 +77,8 @@ impl<'a> Names<'a> {
 
     fn method(&self, name: &Name) -> Result<(), PolicyError> {
         if self.schema.model(name).is_some() || !name.contains(['.', '*']) {
-            let message = format!("`{}` is not of the form model.method, such as `sale.order.action_confirm`.", &**name);
+            let message =
+                format!("`{}` is not of the form model.method, such as `sale.order.action_confirm`.", &**name);
             return Err(self.policy.error(name.offset, message));
         }
         self.model(split_member(name).0, name.offset)

@@ -1,5 +1,6 @@
 //! Builds each role's tables from its section of the policy.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -9,7 +10,7 @@ use super::approvals::Approvals;
 use super::grants::{Grants, Rule, rule};
 use super::searches::text_searches;
 use super::{Common, Role};
-use crate::hiding::{Graph, Hidden, compile_scrubs};
+use crate::hiding::{Graph, Hidden, compile_scrubs, partial_copies};
 use crate::pattern::{MemberPattern, Pattern, all_fields_named, fields_named};
 use crate::policy::{Limits, OverLimit, Policy, PolicyError, RolePolicy};
 use crate::schema::{FieldId, Kind, ModelId, Schema};
@@ -59,6 +60,12 @@ impl<'a> Compiler<'a> {
         role.scrubs = compile_scrubs(section, self.policy, self.schema, self.shipped, &self.graph)?;
         let filtered = role.filters.keys().copied().collect();
         role.hidden = self.secrets.for_role(section, &role.scrubs, &filtered, (self.schema, self.shipped, &self.graph));
+        for (field, regex) in partial_copies(section, &role.hidden, self.schema, self.shipped, &self.graph) {
+            if let Entry::Vacant(unscrubbed) = role.scrubs.entry(field) {
+                unscrubbed.insert(regex);
+                role.partial_copies.insert(field);
+            }
+        }
         role.guards = section.hides_anything() || !role.scrubs.is_empty();
         role.read_only = self.read_only(name, section, role.guards);
         role.approvals = Approvals::new(name, section, self.schema, &self.shipped.tables.effect);
@@ -88,6 +95,7 @@ impl<'a> Compiler<'a> {
             approvals: Approvals::default(),
             hidden: Hidden::default(),
             scrubs: HashMap::default(),
+            partial_copies: Default::default(),
             read_only: HashMap::default(),
             filters: HashMap::default(),
             catalogues: HashMap::default(),

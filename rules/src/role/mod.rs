@@ -16,7 +16,7 @@ pub(crate) use self::compile::Compiler;
 pub(crate) use self::grants::{Grants, Rule};
 pub(crate) use self::searches::Rewrite;
 use self::searches::TextSearch;
-use crate::hiding::{Cause, Hidden, REDACTED, Scrubs, messages};
+use crate::hiding::{Cause, Hidden, Origin, REDACTED, Scrubs, messages};
 use crate::method::Method;
 use crate::pattern::MemberPattern;
 use crate::policy::Limits;
@@ -33,6 +33,8 @@ pub struct Role {
     pub(crate) approvals: Approvals,
     pub(crate) hidden: Hidden,
     pub(crate) scrubs: Scrubs,
+    /// Scrubbed fields that only sometimes copy a hidden value. They may break ties, and be compared with others.
+    pub(crate) partial_copies: HashSet<FieldId>,
     pub(crate) read_only: HashMap<FieldId, Rule>,
     pub(crate) filters: HashMap<ModelId, Vec<Value>>,
     /// Like filters, but they narrow only a call's own records.
@@ -71,8 +73,7 @@ pub struct HiddenField {
     /// Continues a sentence that starts with the name. "It" is `because_of`.
     pub reason: String,
     pub because_of: Option<String>,
-    /// No role sees it.
-    pub secret: bool,
+    pub origin: Origin,
 }
 
 impl Role {
@@ -184,6 +185,6 @@ impl Role {
     fn describe(&self, field: FieldId, cause: &Cause) -> HiddenField {
         let name = |field| self.schema().full_name(&self.schema()[field]);
         let (reason, because_of) = (cause.why.to_string(), cause.because_of.map(name));
-        HiddenField { name: name(field), reason, because_of, secret: cause.secret }
+        HiddenField { name: name(field), reason, because_of, origin: cause.origin }
     }
 }

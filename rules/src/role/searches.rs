@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::Role;
+use crate::hiding::Origin;
 use crate::policy::Search;
 use crate::schema::{Field, Kind, LABEL, Model, ModelId, Schema};
 
@@ -82,7 +83,9 @@ impl Role {
         }
         let at_risk = |(model, search): &(&ModelId, &TextSearch)| {
             let tempts = |field: &Field| match field.kind {
-                Kind::Text => field.stored && self.hidden.cause(field.id).is_some_and(|cause| !cause.secret),
+                Kind::Text => {
+                    field.stored && self.hidden.cause(field.id).is_some_and(|cause| cause.origin != Origin::Secret)
+                }
                 Kind::Many2one if self.guards && !search.listed && !field.name.ends_with("_uid") => {
                     field.target.is_some_and(|target| rewrites.contains_key(&target))
                 }

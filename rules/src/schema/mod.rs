@@ -48,10 +48,11 @@ pub struct Field {
     pub described: bool,
     pub related: Option<String>,
     pub depends: Vec<String>,
+    /// As [`FieldFacts::inverse`].
+    pub inverse: Option<String>,
     pub(crate) id: FieldId,
     pub(crate) model: ModelId,
     pub(crate) target: Option<ModelId>,
-    pub(crate) inverse: Option<String>,
     pub(crate) code: Option<String>,
 }
 
