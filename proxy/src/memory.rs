@@ -100,6 +100,20 @@ impl<'a> BodyBuffer<'a> {
     }
 }
 
+/// `bytes`, which were made from `source`, and which keep its share of a budget taken until they are dropped too.
+pub fn derived(source: Bytes, bytes: Vec<u8>) -> Bytes {
+    struct Derived {
+        bytes: Vec<u8>,
+        _source: Bytes,
+    }
+    impl AsRef<[u8]> for Derived {
+        fn as_ref(&self) -> &[u8] {
+            &self.bytes
+        }
+    }
+    if source.len() <= SMALL_BODY { bytes.into() } else { Bytes::from_owner(Derived { bytes, _source: source }) }
+}
+
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;

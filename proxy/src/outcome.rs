@@ -33,6 +33,8 @@ impl Answer {
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub cause: Cause,
+    /// An HTTP status more exact than the one that goes with the refusal's code.
+    pub status: Option<u16>,
     /// Seconds after which the call may succeed.
     pub retry_after: Option<u32>,
     pub approval_id: Option<String>,
@@ -47,7 +49,7 @@ pub struct Failure {
 pub enum Cause {
     Refused(Refusal),
     /// Odoo's own error, with a message that the role may see.
-    Odoo(Fault),
+    Odoo(Box<Fault>),
 }
 
 impl Failure {
@@ -73,6 +75,12 @@ impl Failure {
         Self::refused(Code::UpstreamUnavailable, format!("{cause}. Try again, or tell the firewall's operator."))
     }
 
+    /// The store failed. The cause is for the operator, not the client.
+    pub fn store(error: &odoo_firewall_store::Error) -> Self {
+        tracing::error!(%error, "the store failed");
+        Self::refused(Code::AuditUnavailable, "The firewall cannot use its store. Try again, or tell its operator.")
+    }
+
     pub fn code(&self) -> Option<Code> {
         match &self.cause {
             Cause::Refused(refusal) => Some(refusal.code),
@@ -83,10 +91,15 @@ impl Failure {
     /// The error as Odoo would have raised it, so that clients raise their usual exception.
     pub fn to_fault(&self) -> Fault {
         match &self.cause {
-            Cause::Odoo(fault) => fault.clone(),
+            Cause::Odoo(fault) => Fault::clone(fault),
             Cause::Refused(refusal) => {
                 let (name, status) = exception_for(refusal.code);
-                Fault { name: name.to_owned(), message: refusal.to_string(), status }
+                Fault {
+                    name: name.to_owned(),
+                    message: refusal.to_string(),
+                    status: self.status.unwrap_or(status),
+                    debug: String::new(),
+                }
             }
         }
     }
@@ -123,7 +136,13 @@ fn exception_for(code: Code) -> (&'static str, u16) {
 
 impl From<Cause> for Failure {
     fn from(cause: Cause) -> Self {
-        Self { cause, retry_after: None, approval_id: None, step: None, replayed: false, recorded: false }
+        Self { cause, status: None, retry_after: None, approval_id: None, step: None, replayed: false, recorded: false }
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Cause::Odoo(Box::new(fault)).into()
     }
 }
 

@@ -2,6 +2,13 @@
 
 pub mod options;
 
+mod audit;
+mod init;
+mod serve;
+mod store;
+mod suggest;
+mod token;
+
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -11,6 +18,18 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 #[derive(Parser)]
 #[command(name = "odoo-firewall", version)]
 enum Command {
+    /// Run the firewall in front of an Odoo
+    Serve(Box<serve::Args>),
+    /// Print the built-in policy, as a start for your own
+    Init(init::Args),
+    /// Print the smallest policy that allows what watched roles did
+    Suggest(suggest::Args),
+    /// Create, list and revoke the tokens that clients hold in place of Odoo's keys
+    Token(token::Args),
+    /// Read, export, verify and prune the audit
+    Audit(audit::Args),
+    /// Back up or move the store
+    Store(store::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -18,6 +37,12 @@ enum Command {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Serve(args) => serve::run(*args).await,
+            Self::Init(args) => init::run(args).await,
+            Self::Suggest(args) => suggest::run(args).await,
+            Self::Token(args) => token::run(args).await,
+            Self::Audit(args) => audit::run(args).await,
+            Self::Store(args) => store::run(args).await,
             Self::Completions { shell } => print_completions(shell),
         }
     }

@@ -1,15 +1,19 @@
 //! The options that several commands share.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::value_parser;
-use secrecy::SecretString;
+use odoo_firewall_rules::{BUILT_IN_POLICY, Policy, Rules, Schema};
+use odoo_firewall_store::{Access, Options, Store};
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::limits::MIB;
 use crate::odoo::{Account, Odoo, Settings};
+use crate::schema;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Odoo")]
@@ -53,6 +57,67 @@ impl OdooOptions {
             reply_bytes_in_flight: usize::from(self.replies_in_flight_mib) * MIB,
         };
         Odoo::new(settings).map(Arc::new)
+    }
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = None)]
+pub struct PolicyOptions {
+    /// The policy file [default: the built-in policy, which `init` prints]
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+}
+
+impl PolicyOptions {
+    pub fn load(&self) -> anyhow::Result<Arc<Policy>> {
+        let text = match &self.policy {
+            None => BUILT_IN_POLICY.to_owned(),
+            Some(path) => {
+                let bytes =
+                    std::fs::read(path).with_context(|| format!("cannot read the policy {}", path.display()))?;
+                String::from_utf8(bytes).map_err(|_| self.error("it is not UTF-8 text; save it as UTF-8"))?
+            }
+        };
+        Policy::parse(&text).map(Arc::new).map_err(|error| self.error(error))
+    }
+
+    /// Compiles the policy against Odoo's schema as it is now.
+    pub async fn compile(&self, account: &Account) -> anyhow::Result<Rules> {
+        let policy = self.load()?;
+        let schema = Schema::new(schema::crawl(account).await?);
+        Rules::compile(policy, Arc::new(schema)).map_err(|error| self.error(error))
+    }
+
+    /// Says which policy an error is about.
+    pub fn error(&self, error: impl std::fmt::Display) -> anyhow::Error {
+        match &self.policy {
+            Some(path) => anyhow!("{}: {error}", path.display()),
+            None => anyhow!("the built-in policy: {error}"),
+        }
+    }
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = None)]
+pub struct StoreOptions {
+    /// Where the audit, keys, approvals and tokens are kept: a SQLite file or a postgres:// URL
+    #[arg(long, value_name = "PATH|URL", default_value = "odoo-firewall.db", value_parser = trimmed)]
+    pub store: String,
+}
+
+impl StoreOptions {
+    /// Opens a store that exists already, so that a misspelt path is not taken for an empty audit.
+    pub async fn open(&self) -> anyhow::Result<Store> {
+        self.open_with(Access::Existing).await
+    }
+
+    pub async fn open_with(&self, access: Access) -> anyhow::Result<Store> {
+        Ok(Store::open(&self.store, self.options(access)?).await?)
+    }
+
+    pub fn options(&self, access: Access) -> anyhow::Result<Options> {
+        let audit_key = secret("FIREWALL_AUDIT_KEY")?.map(|key| key.expose_secret().as_bytes().to_vec());
+        Ok(Options { access, audit_key, ..Options::default() })
     }
 }
 

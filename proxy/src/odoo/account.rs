@@ -45,7 +45,7 @@ impl Account {
             other => other.context("logging in to Odoo failed")?,
         };
         let uid = uid.with_context(|| {
-            format!("Odoo refused the login {login:?} on {database:?}; check --login and FIREWALL_ODOO_KEY")
+            format!("Odoo refused the login {login:?} on {database:?}; check the login, and its API key or password")
         })?;
         let credential = Credential { uid, secret };
         Ok(Self { odoo, login: login.to_owned(), credential, version, version_reply: Arc::new(version_reply) })

@@ -22,7 +22,7 @@ impl OdooError {
     }
 }
 
-/// An exception raised in Odoo, without its traceback.
+/// An exception raised in Odoo.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     /// The Python class, such as `odoo.exceptions.UserError`.
@@ -30,6 +30,9 @@ pub struct Fault {
     pub message: String,
     /// The HTTP status that JSON-2 gives it.
     pub status: u16,
+    /// The traceback. It is never shown, logged or stored.
+    #[serde(skip)]
+    pub debug: String,
 }
 
 impl Fault {
@@ -47,6 +50,6 @@ impl Fault {
             other if other.starts_with("odoo.exceptions.") => 422,
             _ => 500,
         };
-        Self { name, message, status }
+        Self { name, message, status, debug: String::new() }
     }
 }

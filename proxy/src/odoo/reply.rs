@@ -16,6 +16,8 @@ pub struct Reply(Bytes);
 struct Exception {
     name: String,
     message: String,
+    #[serde(default)]
+    debug: String,
 }
 
 #[derive(Deserialize)]
@@ -54,8 +56,8 @@ impl Reply {
         if status == StatusCode::OK {
             return Ok(Self(body));
         }
-        let Exception { name, message } = serde_json::from_slice(&body).map_err(|_| not_from_odoo(status))?;
-        Err(OdooError::Fault(Fault { name, message, status: status.as_u16() }))
+        let Exception { name, message, debug } = serde_json::from_slice(&body).map_err(|_| not_from_odoo(status))?;
+        Err(OdooError::Fault(Fault { name, message, status: status.as_u16(), debug }))
     }
 
     pub(super) fn from_json_rpc(status: StatusCode, body: Bytes) -> Result<Self, OdooError> {
@@ -67,7 +69,7 @@ impl Reply {
         }
         match serde_json::from_slice(&body).map_err(|_| not_from_odoo(status))? {
             Envelope { error: Some(EnvelopeError { data }), .. } => {
-                Err(OdooError::Fault(Fault::named(data.name, data.message)))
+                Err(OdooError::Fault(Fault { debug: data.debug, ..Fault::named(data.name, data.message) }))
             }
             Envelope { result: Some(result), .. } => Ok(Self(body.slice_ref(result.get().as_bytes()))),
             // Odoo leaves `result` out when a method returns None.

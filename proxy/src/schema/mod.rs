@@ -2,6 +2,8 @@
 
 mod crawl;
 mod fingerprint;
+mod live;
 
 pub use crawl::crawl;
 pub use fingerprint::fingerprint;
+pub use live::LiveRules;

@@ -1,0 +1,102 @@
+//! One login's budget, held against the limits of the role that it calls with.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use chrono::Utc;
+use odoo_firewall_rules::Limits;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::ledger::{HourlyCount, RecentCalls};
+use crate::outcome::Failure;
+
+const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Budget(Mutex<Counts>);
+
+#[derive(Default)]
+pub(super) struct Counts {
+    calls: RecentCalls,
+    pub(super) rows: HourlyCount,
+    pub(super) writes: HourlyCount,
+    /// By their cap, which differs between a login's tokens and changes with the policy.
+    turns: Vec<(u64, Arc<Semaphore>)>,
+}
+
+/// A place among a login's concurrent calls, given back when dropped.
+pub struct Turn {
+    _place: Option<OwnedSemaphorePermit>,
+}
+
+impl Budget {
+    /// Counts a call, and waits until it may run.
+    pub async fn admit(&self, limits: &Limits) -> Result<Turn, Failure> {
+        if let Some(limit) = limits.calls_per_minute {
+            let admitted = self.counts().calls.admit(limit, now());
+            admitted.map_err(|wait| spent("calls_per_minute", limit, wait))?;
+        }
+        let Some(cap) = limits.concurrent_calls else { return Ok(Turn { _place: None }) };
+        match tokio::time::timeout(LONGEST_WAIT_FOR_A_TURN, self.turns(cap).acquire_owned()).await {
+            Ok(place) => Ok(Turn { _place: place.ok() }),
+            Err(_) => Err(spent("concurrent_calls", cap, 1)),
+        }
+    }
+
+    /// Refuses when not one more row may be read, so that Odoo is not asked in vain.
+    pub fn require_rows(&self, limits: &Limits) -> Result<(), Failure> {
+        let Some(limit) = limits.rows_per_hour else { return Ok(()) };
+        self.counts().rows.room_for(1, limit, now()).map_err(|wait| spent("rows_per_hour", limit, wait))
+    }
+
+    /// Counts the rows of a read, or refuses all of them.
+    pub fn spend_rows(&self, limits: &Limits, rows: usize) -> Result<(), Failure> {
+        let Some(limit) = limits.rows_per_hour else { return Ok(()) };
+        spend(&mut self.counts().rows, rows, "rows_per_hour", limit)
+    }
+
+    /// Counts the rows that a write gave back. It is too late to refuse those.
+    pub fn add_rows(&self, limits: &Limits, rows: usize) {
+        if limits.rows_per_hour.is_some() {
+            self.counts().rows.add(rows as u64, now());
+        }
+    }
+
+    pub fn spend_writes(&self, limits: &Limits, records: usize) -> Result<(), Failure> {
+        let Some(limit) = limits.writes_per_hour else { return Ok(()) };
+        spend(&mut self.counts().writes, records, "writes_per_hour", limit)
+    }
+
+    pub(super) fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn turns(&self, cap: u64) -> Arc<Semaphore> {
+        let turns = &mut self.counts().turns;
+        if let Some((_, places)) = turns.iter().find(|(known, _)| *known == cap) {
+            return Arc::clone(places);
+        }
+        let places = Arc::new(Semaphore::new((cap as usize).min(Semaphore::MAX_PERMITS)));
+        turns.push((cap, Arc::clone(&places)));
+        places
+    }
+}
+
+fn spend(count: &mut HourlyCount, amount: usize, name: &str, limit: u64) -> Result<(), Failure> {
+    let now = now();
+    count.room_for(amount as u64, limit, now).map_err(|wait| spent(name, limit, wait))?;
+    count.add(amount as u64, now);
+    Ok(())
+}
+
+pub(super) fn now() -> i64 {
+    Utc::now().timestamp()
+}
+
+fn spent(name: &str, limit: u64, wait: u32) -> Failure {
+    let message = format!(
+        "This call would take the login past {name} = {limit}. Try again in {wait} s, or ask the firewall's operator \
+         for a higher limit."
+    );
+    Failure::rate_limited(message, wait)
+}

@@ -1,0 +1,8 @@
+//! What each login may use. Calls count in memory; the hourly counts reach the store in the background.
+
+mod ledger;
+mod login;
+mod sharing;
+
+pub use login::{Budget, Turn};
+pub use sharing::Budgets;

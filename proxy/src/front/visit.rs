@@ -1,0 +1,156 @@
+//! Runs one decoded request, and keeps what was learnt on the way for the audit.
+
+use std::sync::Arc;
+
+use http::header::SET_COOKIE;
+use http::{HeaderMap, HeaderValue};
+use odoo_firewall_rules::{Call, Code, Refusal};
+use odoo_firewall_store::Event;
+
+use super::{Firewall, probes};
+use crate::identity::{Identity, Proof};
+use crate::origin::Origin;
+use crate::outcome::{Answer, Cause, Failure};
+use crate::pipeline::{self, Exchange};
+use crate::wire::{self, Envelope, Operation, Request, Response, Task, quoted};
+
+pub(super) struct Visit<'a> {
+    firewall: &'a Firewall,
+    origin: Origin,
+    headers: &'a HeaderMap,
+    identity: Option<Arc<Identity>>,
+    exchange: Option<Exchange>,
+    /// The model and the method of a single call.
+    target: (String, String),
+    writes: bool,
+    cookie: Option<HeaderValue>,
+}
+
+impl<'a> Visit<'a> {
+    pub(super) fn new(firewall: &'a Firewall, origin: Origin, headers: &'a HeaderMap) -> Self {
+        let target = Default::default();
+        Self { firewall, origin, headers, identity: None, exchange: None, target, writes: false, cookie: None }
+    }
+
+    /// Rare and large futures are boxed, so that a plain read does not pay for their size.
+    pub(super) async fn run(&mut self, request: Request) -> Result<Answer, Failure> {
+        let gateway = &self.firewall.gateway;
+        if let Some(other) = request.database.filter(|name| name != gateway.odoo.database()) {
+            let ours = gateway.odoo.database();
+            let message = format!("This firewall serves the database `{ours}`, not {}.", quoted(&other));
+            return Err(Failure::bad_request(message));
+        }
+        match request.operation {
+            Operation::Run(proof, task) => self.run_task(&proof, task).await,
+            Operation::Probe(probe) => Ok(probes::answer(&probe, &gateway.account)),
+            Operation::Login(proof) => Box::pin(self.answer_login(&proof)).await,
+            Operation::OpenSession(proof) => Box::pin(self.open_session(&proof)).await,
+            Operation::CloseSession(proof) => Box::pin(self.close_session(&proof)).await,
+        }
+    }
+
+    pub(super) fn conclude(self, outcome: Result<Answer, Failure>, envelope: &Envelope) -> Response {
+        let allowed = if self.writes { "write" } else { "read" };
+        let code = outcome.as_ref().err().and_then(Failure::code);
+        let login = self.identity.as_ref().map_or("", |identity| &identity.login);
+        self.firewall.gateway.store.count_call(login, code.map_or(allowed, Code::as_str));
+
+        let mut response = match outcome {
+            Ok(answer) => envelope.answer(answer),
+            Err(failure) => {
+                self.record(&failure);
+                envelope.failure(&failure)
+            }
+        };
+        if let Some(cookie) = self.cookie {
+            response.headers_mut().insert(SET_COOKIE, cookie);
+        }
+        response
+    }
+
+    async fn run_task(&mut self, proof: &Proof, task: Task) -> Result<Answer, Failure> {
+        if let Task::Call(Call { model, method, .. }) | Task::Preview(Call { model, method, .. }) = &task {
+            self.target = (model.clone(), method.clone());
+        }
+        let identity = self.firewall.gateway.identities.identify(proof, self.origin.address).await?;
+        let exchange = self.start_exchange(identity)?;
+        let exchange = self.exchange.insert(exchange);
+        exchange.paging = wire::wants_paging(self.headers)?;
+        exchange.idempotency_key = wire::idempotency_key(self.headers)?;
+        let _turn = exchange.admit().await?;
+
+        let writes = &self.firewall.writes;
+        match task {
+            Task::Call(call) => {
+                let permit = exchange.decide(call).await?;
+                self.writes = !permit.writes().is_empty();
+                if self.writes {
+                    Box::pin(writes.run(exchange.clone(), permit)).await
+                } else {
+                    exchange.read(&permit).await
+                }
+            }
+            Task::Preview(call) => {
+                let permit = exchange.decide(call).await?;
+                Box::pin(writes.preview(exchange.clone(), permit)).await
+            }
+            Task::Batch(batch) => {
+                self.writes = !batch.preview;
+                Box::pin(writes.batch(exchange.clone(), batch)).await
+            }
+            Task::Models => Box::pin(exchange.models()).await,
+            Task::Fields(model) => Box::pin(exchange.fields(&model)).await,
+            Task::Me => Box::pin(exchange.me()).await,
+            Task::SessionInfo => Box::pin(exchange.session_info()).await,
+            Task::Documentation(model) => Box::pin(exchange.documentation(model.as_deref())).await,
+        }
+    }
+
+    /// Odoo answers wrong credentials with `false`, and clients test for that.
+    async fn answer_login(&mut self, proof: &Proof) -> Result<Answer, Failure> {
+        match self.firewall.gateway.identities.log_in(proof, self.origin.address).await {
+            Ok(identity) => Ok(Answer::of(&self.start_exchange(identity)?.identity.credential.uid)),
+            Err(failure) if failure.code() == Some(Code::Unauthenticated) => {
+                self.record(&failure);
+                Ok(Answer::of(&false))
+            }
+            Err(failure) => Err(failure),
+        }
+    }
+
+    async fn open_session(&mut self, proof: &Proof) -> Result<Answer, Failure> {
+        let identities = &self.firewall.gateway.identities;
+        let exchange = self.start_exchange(identities.log_in(proof, self.origin.address).await?)?;
+        let info = exchange.session_info().await?;
+        self.cookie = wire::session_cookie(Some(&identities.start_session(&exchange.identity, proof)?));
+        Ok(info)
+    }
+
+    async fn close_session(&mut self, proof: &Proof) -> Result<Answer, Failure> {
+        let identities = &self.firewall.gateway.identities;
+        self.identity = Some(identities.identify(proof, self.origin.address).await?);
+        identities.end_session(proof).await?;
+        self.cookie = wire::session_cookie(None);
+        Ok(Answer::of(&()))
+    }
+
+    fn start_exchange(&mut self, identity: Arc<Identity>) -> Result<Exchange, Failure> {
+        self.identity = Some(Arc::clone(&identity));
+        Exchange::new(Arc::clone(&self.firewall.gateway), self.origin, identity)
+    }
+
+    /// A login that Odoo has not confirmed is left out: people type passwords into that field.
+    fn record(&self, failure: &Failure) {
+        let (Cause::Refused(Refusal { code, message, rule, .. }), false) = (&failure.cause, failure.recorded) else {
+            return;
+        };
+        let gateway = &self.firewall.gateway;
+        let caller = self.exchange.as_ref().map(Exchange::event).unwrap_or_else(|| Event {
+            login: self.identity.as_ref().map(|identity| identity.login.clone()).unwrap_or_default(),
+            ..pipeline::event(&self.origin, gateway.rules.current().policy())
+        });
+        let (model, method) = self.target.clone();
+        let (code, message, rule) = (code.as_str().to_owned(), message.clone(), rule.clone().unwrap_or_default());
+        gateway.store.record_refusal(Event { model, method, code, message, rule, ..caller });
+    }
+}

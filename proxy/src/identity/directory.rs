@@ -1,0 +1,184 @@
+//! Turns proofs into identities, and remembers them briefly so that a usual call costs Odoo nothing more.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, Utc};
+use moka::future::Cache;
+use odoo_firewall_rules::{Code, Style, fold_login};
+use odoo_firewall_store::{Store, Token};
+use secrecy::SecretString;
+use tokio::sync::Semaphore;
+
+use super::confirm::{login_of, rejected, uid_of_key, uid_of_login};
+use super::proof::{Claim, Identity, Proof, ProofDigest, TokenUse, unauthenticated};
+use super::session::Sessions;
+use super::throttle::Throttle;
+use super::token::Tokens;
+use crate::odoo::{Account, Credential, Odoo, OdooError};
+use crate::outcome::Failure;
+
+/// Odoo checks the credential again with every call, so this only delays noticing that a login was renamed.
+const CONFIRMED_FOR: Duration = Duration::from_secs(60);
+const FAMILIAR_FOR: Duration = Duration::from_secs(24 * 3600);
+const MOST_PROOFS: u64 = 100_000;
+/// Odoo hashes a password slowly. The cap also keeps a burst of guesses from outrunning the throttle.
+const CONCURRENT_STRANGERS: usize = 4;
+
+pub struct Identities {
+    odoo: Arc<Odoo>,
+    odoo_version: u32,
+    confirmed: Cache<ProofDigest, Arc<Identity>>,
+    /// The uids of proofs that Odoo has accepted before.
+    familiar: Cache<ProofDigest, i64>,
+    strangers: Semaphore,
+    throttle: Throttle,
+    tokens: Tokens,
+    sessions: Sessions,
+}
+
+impl Identities {
+    pub fn new(account: &Account, store: &Store) -> anyhow::Result<Self> {
+        Ok(Self {
+            odoo: Arc::clone(&account.odoo),
+            odoo_version: account.version,
+            confirmed: Cache::builder().max_capacity(MOST_PROOFS).time_to_live(CONFIRMED_FOR).build(),
+            familiar: Cache::builder().max_capacity(MOST_PROOFS).time_to_idle(FAMILIAR_FOR).build(),
+            strangers: Semaphore::new(CONCURRENT_STRANGERS),
+            throttle: Throttle::default(),
+            tokens: Tokens::new(store.clone()),
+            sessions: Sessions::new(store.clone(), account.odoo.database())?,
+        })
+    }
+
+    pub async fn identify(&self, proof: &Proof, address: IpAddr) -> Result<Arc<Identity>, Failure> {
+        // Even a remembered password waits, or the right guess would stand out among the throttled ones.
+        if proof.may_be_password() {
+            self.throttle.check(proof, address, Instant::now())?;
+        }
+        let digest = proof.digest();
+        let identity = match self.confirmed.get(&digest).await {
+            Some(identity) => identity,
+            None => {
+                let once = self.confirmed.try_get_with(digest, self.confirm_throttled(proof, digest, address));
+                Box::pin(once).await.map_err(Arc::unwrap_or_clone)?
+            }
+        };
+        require_unexpired(identity.expires_at)?;
+        if let Some(token) = &identity.token {
+            self.tokens.require_unrevoked(&token.id).await?;
+        }
+        Ok(identity)
+    }
+
+    /// Identifies by what Odoo says now, as a login must.
+    pub async fn log_in(&self, proof: &Proof, address: IpAddr) -> Result<Arc<Identity>, Failure> {
+        self.confirmed.invalidate(&proof.digest()).await;
+        self.identify(proof, address).await
+    }
+
+    /// Asks Odoo whether the credential still works, for an answer that Odoo itself will not be asked for.
+    pub async fn reconfirm(&self, identity: &Identity, address: IpAddr) -> Result<(), Failure> {
+        let confirmed = login_of(&self.odoo, &identity.credential, Style::Positional, address).await;
+        if confirmed.is_err() {
+            self.confirmed.invalidate(&identity.digest).await;
+        }
+        confirmed.map(drop)
+    }
+
+    /// Forgets `identity` if Odoo's `error` says that its credential no longer works.
+    pub async fn learn_from(&self, identity: &Identity, error: &OdooError) {
+        if error.is_access_denied() {
+            self.confirmed.invalidate(&identity.digest).await;
+        }
+    }
+
+    /// The cookie of a new session for the client that logged in with `proof`.
+    pub fn start_session(&self, identity: &Identity, proof: &Proof) -> Result<SecretString, Failure> {
+        let cookie = self.sessions.start(identity.credential.uid, &proof.secret);
+        cookie.map_err(|error| Failure::refused(Code::Unauthenticated, format!("No session was started: {error}.")))
+    }
+
+    pub async fn end_session(&self, proof: &Proof) -> Result<(), Failure> {
+        self.sessions.end(&proof.secret).await?;
+        self.confirmed.invalidate(&proof.digest()).await;
+        Ok(())
+    }
+
+    async fn confirm_throttled(
+        &self,
+        proof: &Proof,
+        digest: ProofDigest,
+        from: IpAddr,
+    ) -> Result<Arc<Identity>, Failure> {
+        let familiar_uid = self.familiar.get(&digest).await;
+        let mut _turn = None;
+        if familiar_uid.is_none() {
+            self.throttle.check(proof, from, Instant::now())?;
+            _turn = self.strangers.acquire().await.ok();
+            self.throttle.check(proof, from, Instant::now())?;
+        }
+        let outcome = self.confirm(proof, digest, familiar_uid, from).await;
+        match &outcome {
+            Ok(identity) => self.familiar.insert(digest, identity.credential.uid).await,
+            Err(failure) if failure.code() == Some(Code::Unauthenticated) => {
+                self.familiar.invalidate(&digest).await;
+                self.throttle.count_failure(proof, from, Instant::now());
+            }
+            Err(_) => {}
+        }
+        outcome.map(Arc::new)
+    }
+
+    async fn confirm(
+        &self,
+        proof: &Proof,
+        digest: ProofDigest,
+        familiar_uid: Option<i64>,
+        from: IpAddr,
+    ) -> Result<Identity, Failure> {
+        let (proof, session_end) = match proof.claim {
+            Claim::Session => self.sessions.resume(&proof.secret).await.map(|(proof, end)| (proof, Some(end)))?,
+            _ => (proof.clone(), None),
+        };
+        if proof.is_token() {
+            let (token, credential) = self.tokens.open(&proof.secret).await?;
+            require_own_token(&proof.claim, &token)?;
+            let expires_at = session_end.into_iter().chain(token.expires_at).min();
+            require_unexpired(expires_at)?;
+            let login = login_of(&self.odoo, &credential, Style::Positional, from).await?;
+            let token = Some(TokenUse { id: token.id, role: Some(token.role).filter(|role| !role.is_empty()) });
+            return Ok(Identity { login, credential, token, expires_at, digest });
+        }
+        let uid = match (&proof.claim, familiar_uid) {
+            (Claim::Uid(uid), _) if i32::try_from(*uid).is_err() => return Err(rejected()),
+            (&Claim::Uid(uid), _) | (_, Some(uid)) => uid,
+            (Claim::Login(login), None) => uid_of_login(&self.odoo, login, &proof.secret, from).await?,
+            _ if self.odoo_version >= 19 => uid_of_key(&self.odoo, &proof.secret, from).await?,
+            _ => return Err(unauthenticated("Before Odoo 19 a key needs its login: use Basic, or a firewall token.")),
+        };
+        let style = if matches!(proof.claim, Claim::Bearer) { Style::Named } else { Style::Positional };
+        let credential = Credential { uid, secret: proof.secret };
+        let login = login_of(&self.odoo, &credential, style, from).await?;
+        Ok(Identity { login, credential, token: None, expires_at: session_end, digest })
+    }
+}
+
+fn require_own_token(claim: &Claim, token: &Token) -> Result<(), Failure> {
+    let is_own = match claim {
+        Claim::Uid(uid) => *uid == token.uid,
+        Claim::Login(login) => fold_login(login) == fold_login(&token.login),
+        Claim::Bearer | Claim::Session => true,
+    };
+    if is_own { Ok(()) } else { Err(unauthenticated("This token belongs to another login. Check the login.")) }
+}
+
+fn require_unexpired(end: Option<DateTime<Utc>>) -> Result<(), Failure> {
+    match end {
+        Some(end) if end <= Utc::now() => Err(unauthenticated(
+            "This token or session has expired. Log in again, or ask the operator for a new token.",
+        )),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,87 @@
+//! What a client presents, and who that turns out to be.
+
+use chrono::{DateTime, Utc};
+use odoo_firewall_rules::Code;
+use ring::digest::{Context, SHA256};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::odoo::Credential;
+use crate::outcome::Failure;
+
+pub(super) const TOKEN_PREFIX: &str = "ofw_";
+
+#[derive(Clone, Debug)]
+pub struct Proof {
+    pub claim: Claim,
+    /// A password, an API key, a firewall token or a session's cookie.
+    pub secret: SecretString,
+}
+
+/// Who the client says it is.
+#[derive(Clone, Debug, Hash)]
+pub enum Claim {
+    Bearer,
+    Session,
+    Uid(i64),
+    Login(String),
+}
+
+/// Stands for a proof in memory, without holding its secret.
+pub(super) type ProofDigest = [u8; 32];
+
+/// A caller that Odoo has confirmed.
+#[derive(Debug)]
+pub struct Identity {
+    /// As Odoo spells it.
+    pub login: String,
+    pub credential: Credential,
+    /// The firewall token that the client holds in place of the credential.
+    pub token: Option<TokenUse>,
+    /// When the token or the session ends.
+    pub(super) expires_at: Option<DateTime<Utc>>,
+    pub(super) digest: ProofDigest,
+}
+
+#[derive(Debug)]
+pub struct TokenUse {
+    pub id: String,
+    /// Without one, the login's own role applies.
+    pub role: Option<String>,
+}
+
+impl Proof {
+    pub(super) fn digest(&self) -> ProofDigest {
+        let (kind, number, login) = match &self.claim {
+            Claim::Bearer => (0, 0, ""),
+            Claim::Session => (1, 0, ""),
+            Claim::Uid(uid) => (2, *uid, ""),
+            Claim::Login(login) => (3, login.len() as i64, login.as_str()),
+        };
+        let mut context = Context::new(&SHA256);
+        for part in [&[kind][..], &number.to_le_bytes(), login.as_bytes(), self.secret.expose_secret().as_bytes()] {
+            context.update(part);
+        }
+        let mut digest = ProofDigest::default();
+        digest.copy_from_slice(context.finish().as_ref());
+        digest
+    }
+
+    pub(super) fn is_token(&self) -> bool {
+        self.secret.expose_secret().starts_with(TOKEN_PREFIX)
+    }
+
+    /// Whether the secret may be one that a person chose, and so one that could be guessed.
+    pub(super) fn may_be_password(&self) -> bool {
+        matches!(self.claim, Claim::Uid(_) | Claim::Login(_)) && !self.is_token() && !is_api_key(&self.secret)
+    }
+}
+
+/// Odoo's API keys are 20 random bytes in hex.
+pub(super) fn is_api_key(secret: &SecretString) -> bool {
+    let secret = secret.expose_secret();
+    secret.len() == 40 && secret.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+pub(super) fn unauthenticated(message: &str) -> Failure {
+    Failure::refused(Code::Unauthenticated, message)
+}

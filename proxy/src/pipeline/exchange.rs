@@ -1,0 +1,210 @@
+//! One request of an identified caller, and the steps that take its calls to Odoo and back.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use odoo_firewall_rules::json::Reader;
+use odoo_firewall_rules::{
+    Call, Caller, Code, Decision, Permit, RecordCheck, Refusal, Role, Rules, Style, VisibleRecords,
+};
+
+use super::gateway::Gateway;
+use crate::budgets::{Budget, Turn};
+use crate::identity::{self, Identity};
+use crate::memory;
+use crate::odoo::{Fault, OdooError, Reply};
+use crate::origin::Origin;
+use crate::outcome::{Answer, Failure};
+
+#[derive(Debug)]
+pub struct Batch {
+    pub operations: Vec<Call>,
+    pub atomic: bool,
+    pub preview: bool,
+}
+
+#[derive(Clone)]
+pub struct Exchange {
+    pub gateway: Arc<Gateway>,
+    pub origin: Origin,
+    pub identity: Arc<Identity>,
+    pub rules: Arc<Rules>,
+    pub role: Arc<Role>,
+    pub paging: bool,
+    /// From the header. A key in the context is in the permit.
+    pub idempotency_key: Option<String>,
+    budget: Arc<Budget>,
+}
+
+impl Exchange {
+    /// Refuses a caller that the policy gives no role.
+    pub fn new(gateway: Arc<Gateway>, origin: Origin, identity: Arc<Identity>) -> Result<Self, Failure> {
+        let rules = gateway.rules.current();
+        let role = role_of(&identity, &rules)?;
+        let budget = gateway.budgets.of(&identity.login);
+        Ok(Self { gateway, origin, identity, rules, role, paging: false, idempotency_key: None, budget })
+    }
+
+    /// Counts the request against the login's rate, and waits for a place among its concurrent calls.
+    pub async fn admit(&self) -> Result<Turn, Failure> {
+        self.budget.admit(self.role.limits()).await
+    }
+
+    /// A name that the schema lacks may be new in Odoo, so the call is then decided again on a fresh schema.
+    pub async fn decide(&mut self, call: Call) -> Result<Permit, Failure> {
+        let permit = match self.decide_once(call.clone()).await? {
+            Err(refusal) if refusal.unknown_name && Box::pin(self.refresh_rules()).await? => {
+                self.decide_once(call).await??
+            }
+            decided => decided?,
+        };
+        self.record_observations(&permit);
+        Ok(permit)
+    }
+
+    /// Moves on to the rules for Odoo's present schema, and says whether they are new.
+    pub(super) async fn refresh_rules(&mut self) -> Result<bool, Failure> {
+        let rules = self.gateway.rules.refreshed().await;
+        let changed = !Arc::ptr_eq(&rules, &self.rules);
+        self.role = role_of(&self.identity, &rules)?;
+        self.rules = rules;
+        Ok(changed)
+    }
+
+    pub(super) async fn decide_once(&self, mut call: Call) -> Result<Result<Permit, Refusal>, Failure> {
+        let mut fields: Option<Arc<[String]>> = None;
+        loop {
+            match self.role.decide(call, Caller { paging: self.paging, readable_fields: fields.as_deref() }) {
+                Decision::Permit(permit) => return Ok(Ok(permit)),
+                Decision::Refusal(refusal) => return Ok(Err(refusal)),
+                Decision::NeedsFields(_) if fields.is_some() => {
+                    return Err(Failure::bad_request("Name the fields to read."));
+                }
+                Decision::NeedsFields(undecided) => {
+                    fields = Some(Box::pin(self.readable_fields(&undecided.model)).await?);
+                    call = undecided;
+                }
+            }
+        }
+    }
+
+    /// Runs a permit that writes nothing.
+    pub async fn read(&self, permit: &Permit) -> Result<Answer, Failure> {
+        self.budget.require_rows(self.role.limits())?;
+        self.check_records(permit.record_checks()).await?;
+        let reply = self.send(permit).await.map_err(|error| self.failure(permit.call(), error))?;
+        let answer = self.filter(permit, reply).await?;
+        self.record_read(permit, &answer).await?;
+        Ok(answer)
+    }
+
+    /// Refuses unless each record that a call names is inside the role's filter.
+    pub async fn check_records(&self, checks: &[RecordCheck]) -> Result<(), Failure> {
+        for check in checks {
+            let found = Box::pin(self.find(check)).await?;
+            if !check.ids.iter().all(|id| found.binary_search(id).is_ok()) {
+                return Err(check.refusal().into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts the records that a permit is about to write against the login's budget.
+    pub fn charge(&self, permit: &Permit) -> Result<(), Failure> {
+        if !permit.fields_read().is_empty() {
+            self.budget.require_rows(self.role.limits())?;
+        }
+        let records = permit.writes().iter().map(|write| write.ids.len().max(usize::from(write.parent.is_none())));
+        self.budget.spend_writes(self.role.limits(), records.sum())
+    }
+
+    /// Counts rows that the client is shown other than by a read, or refuses all of them.
+    pub fn spend_rows(&self, rows: usize) -> Result<(), Failure> {
+        self.budget.spend_rows(self.role.limits(), rows)
+    }
+
+    pub async fn send(&self, permit: &Permit) -> Result<Reply, OdooError> {
+        self.ask(permit.call()).await
+    }
+
+    /// Runs a call of the firewall's own making with the caller's rights. Its result is not for the client.
+    pub async fn ask(&self, call: &Call) -> Result<Reply, OdooError> {
+        let outcome = self.gateway.odoo.call(&self.identity.credential, call, Some(self.origin.address)).await;
+        if let Err(error) = &outcome {
+            Box::pin(self.gateway.identities.learn_from(&self.identity, error)).await;
+        }
+        outcome
+    }
+
+    /// What the role may see of Odoo's result. Its rows count against the login's budget.
+    pub async fn filter(&self, permit: &Permit, reply: Reply) -> Result<Answer, Failure> {
+        let mut visible = VisibleRecords::default();
+        if permit.plan().needs_records() {
+            let checks = permit.plan().records_in(&mut Reader::new(reply.json()).map_err(Refusal::from)?)?;
+            for check in checks {
+                visible.insert(&check.model, Box::pin(self.find(&check)).await?);
+            }
+        }
+        let answer = filtered(permit, &visible, reply)?;
+        match permit.writes() {
+            [] => self.spend_rows(answer.rows)?,
+            _ => self.budget.add_rows(self.role.limits(), answer.rows),
+        }
+        self.record_rows(&answer);
+        Ok(answer)
+    }
+
+    /// What the client is told when Odoo does not answer `call` with a result.
+    pub fn failure(&self, call: &Call, error: OdooError) -> Failure {
+        match error {
+            _ if error.is_access_denied() => identity::rejected(),
+            OdooError::Fault(Fault { name, message, status, .. }) => {
+                tracing::debug!(request = %self.origin.id, model = call.model, method = call.method, name, "Odoo raised");
+                let message = self.role.error_message(&name, &message);
+                Fault { name, message, status, debug: String::new() }.into()
+            }
+            unanswered => Failure::upstream(&unanswered),
+        }
+    }
+
+    /// Asks Odoo whether the caller's key still works, before an answer that Odoo is not asked for.
+    pub async fn reconfirm(&self) -> Result<(), Failure> {
+        self.gateway.identities.reconfirm(&self.identity, self.origin.address).await
+    }
+
+    /// Those of a check's ids that are inside the role's filter, sorted.
+    async fn find(&self, check: &RecordCheck) -> Result<Vec<i64>, Failure> {
+        let mut found: Vec<i64> = self.ask_for(&check.call(Style::Positional)).await?;
+        found.sort_unstable();
+        Ok(found)
+    }
+
+    pub(super) async fn ask_for<T: serde::de::DeserializeOwned>(&self, call: &Call) -> Result<T, Failure> {
+        self.ask(call).await.and_then(|reply| reply.parse()).map_err(|error| self.failure(call, error))
+    }
+}
+
+fn filtered(permit: &Permit, visible: &VisibleRecords, reply: Reply) -> Result<Answer, Refusal> {
+    let source = reply.into_bytes();
+    let mut reader = Reader::new(&source)?;
+    let filtered = permit.plan().filter(&mut reader, visible)?;
+    reader.finish()?;
+    let json = match filtered.json {
+        Cow::Borrowed(text) if source.as_ptr_range().contains(&text.as_ptr()) => source.slice_ref(text.as_bytes()),
+        changed => memory::derived(source.clone(), changed.into_owned().into_bytes()),
+    };
+    let hidden_fields = permit.hidden_fields().to_vec();
+    Ok(Answer { json, rows: filtered.rows, has_more: filtered.has_more, hidden_fields, replayed: false })
+}
+
+fn role_of(identity: &Identity, rules: &Rules) -> Result<Arc<Role>, Failure> {
+    let token_role = identity.token.as_ref().and_then(|token| token.role.as_deref());
+    let role = token_role.map_or_else(|| rules.role_for(&identity.login), |name| rules.role(name));
+    role.cloned().ok_or_else(|| {
+        let message = match token_role {
+            Some(name) => format!("The policy no longer has this token's role, {name:?}. Ask for a new token."),
+            None => format!("The policy gives {:?} no role. Ask the firewall's operator for one.", identity.login),
+        };
+        Failure::refused(Code::Unauthenticated, message)
+    })
+}

@@ -1,0 +1,69 @@
+//! What all requests share.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use odoo_firewall_rules::Policy;
+use odoo_firewall_store::Store;
+
+use super::rights::OdooRights;
+use crate::budgets::Budgets;
+use crate::identity::Identities;
+use crate::odoo::{Account, Odoo};
+use crate::schema::LiveRules;
+
+/// How far behind each other replicas' hourly budgets can be.
+const BUDGET_SHARING_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Gateway {
+    /// The firewall's own login.
+    pub account: Account,
+    pub odoo: Arc<Odoo>,
+    pub store: Store,
+    pub rules: LiveRules,
+    pub identities: Identities,
+    pub(super) budgets: Budgets,
+    pub(super) rights: OdooRights,
+}
+
+impl Gateway {
+    /// Loads the schema, and starts the background work on the current runtime.
+    pub async fn start(account: Account, store: Store, policy: Arc<Policy>) -> anyhow::Result<Arc<Self>> {
+        let gateway = Arc::new(Self {
+            odoo: Arc::clone(&account.odoo),
+            rules: LiveRules::load(account.clone(), store.clone(), policy).await?,
+            identities: Identities::new(&account, &store)?,
+            budgets: Budgets::default(),
+            rights: OdooRights::default(),
+            account,
+            store,
+        });
+        gateway.share_budgets().await;
+        tokio::spawn(keep_sharing_budgets(Arc::downgrade(&gateway)));
+        Ok(gateway)
+    }
+
+    /// Saves what is still in memory, and closes the store.
+    pub async fn close(&self) -> anyhow::Result<()> {
+        self.share_budgets().await;
+        Ok(self.store.close().await?)
+    }
+
+    async fn share_budgets(&self) {
+        let rules = self.rules.current();
+        let mut limits = rules.roles().map(|role| role.limits());
+        if limits.any(|limits| limits.rows_per_hour.or(limits.writes_per_hour).is_some())
+            && let Err(error) = self.budgets.share(&self.store).await
+        {
+            tracing::warn!(%error, "hourly budgets were not shared, and count on this server alone for now");
+        }
+    }
+}
+
+async fn keep_sharing_budgets(gateway: Weak<Gateway>) {
+    loop {
+        tokio::time::sleep(BUDGET_SHARING_INTERVAL).await;
+        let Some(gateway) = gateway.upgrade() else { return };
+        gateway.share_budgets().await;
+    }
+}
