@@ -106,7 +106,9 @@ def installed(peer: str) -> Path:
 def started(bench: Bench, server: Server) -> Iterator[Session]:
     home = bench.scratch()
     env, pipe = {"HOME": str(home), **server.env}, subprocess.PIPE
-    with subprocess.Popen(server.program, env=env, cwd=home, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        server.program, env=env, cwd=home, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+    ) as process:
         try:
             yield Session(process)
         finally:
