@@ -123,7 +123,7 @@ impl Posting<'_> {
         let key = keys.find(|key| !self.spent.contains(key)).unwrap_or_default();
         let sending = Sending { may_write: true, idempotency_key: Some(&key) };
         let failure = loop {
-            match self.caller.post::<Value>("call", operation, sending).await {
+            match self.caller.post::<Value>("call", operation, sending).await.map_err(by_state_of_first_call) {
                 Err(failure) if failure.code == "in_progress" && Instant::now() >= deadline => return Err(failure),
                 Err(failure) if failure.code == "in_progress" => sleep(PAUSE).await,
                 outcome => break outcome.err(),
@@ -165,5 +165,20 @@ impl Posting<'_> {
             }
         }
         false
+    }
+}
+
+/// Other values under a used key are refused alike whatever became of the first call. Only when that has finished
+/// does the next look at Odoo show its bill, so only then may the step take a new key.
+fn by_state_of_first_call(failure: Failure) -> Failure {
+    let other_values = "This invoice was sent before with other values";
+    match failure.code.as_str() {
+        "key_reused" if failure.message.contains("That call is still running.") => {
+            Failure::new("in_progress", format!("{other_values}, and that call is still running."))
+        }
+        "key_reused" if !failure.message.contains("That call has finished.") => {
+            Failure::new("outcome_unknown", format!("{other_values}, and nobody knows yet whether it was entered."))
+        }
+        _ => failure,
     }
 }

@@ -83,12 +83,14 @@ def peers(bench: Bench) -> dict[str, Server]:
     key = bench.odoo.users["agent"].api_key
     env = {"ODOO_URL": bench.odoo.url, "ODOO_DB": bench.odoo.database, "ODOO_API_KEY": key}
     json2 = {"ODOO_USERNAME": "agent", "ODOO_PASSWORD": key, "ODOO_TRANSPORT": "json2"}
-    unlimited = {"RATE_LIMIT_GLOBAL": "1000000"}
+    config = bench.scratch()
+    (config / "model_access.yaml").write_text("custom_models:\n  read_only: [res.partner]\n")
+    allowed = {"CONFIG_DIR": str(config), "RATE_LIMIT_GLOBAL": "1000000"}
     login = {"method": "api_key", "username": "agent", "credential": key}
     no_addon = {"ODOO_USER": "agent", "ODOO_YOLO": "read"}
     return {
         "odoo-mcp 1.3.0": Server(installed("odoo-mcp"), env | json2, "search_records", 300),
-        "odoo-mcp-gateway 0.3.3": Server(installed("odoo-mcp-gateway"), env | unlimited, "search_read", 300, login),
+        "odoo-mcp-gateway 0.3.3": Server(installed("odoo-mcp-gateway"), env | allowed, "search_read", 300, login),
         "mcp-server-odoo 0.9.0": Server(installed("mcp-server-odoo"), env | no_addon, "search_records", 300),
     }
 
