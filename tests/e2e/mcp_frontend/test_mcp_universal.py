@@ -30,7 +30,7 @@ def test_a_call_gives_odoos_own_result_less_the_hidden_fields(agent, odoo):
 
 
 @pytest.mark.parametrize(
-    ("limit", "rows"), [({}, 100), ({"limit": 0}, 100), ({"limit": 5000}, 1000), ({"limit": 3}, 3)]
+    ("limit", "rows"), [({}, 100), ({"limit": 0}, 1000), ({"limit": 5000}, 1000), ({"limit": 3}, 3)]
 )
 def test_rows_are_limited_and_the_answer_says_that_more_match(agent, limit, rows):
     answer = agent.execute("res.country.state", "search_read", [], fields=["name"], **limit)
