@@ -30,7 +30,8 @@ pub enum Prior {
         answer: Option<String>,
     },
     InProgress,
-    Reused,
+    /// It was another call, which stands as this says.
+    Reused(Box<Prior>),
     Unknown {
         entry: i64,
         receipted: bool,
@@ -75,7 +76,7 @@ impl Claims {
 
     pub fn prior(&self, claim: &Claim) -> Option<Prior> {
         let (fingerprint, prior) = self.known.get(&claim.id)?;
-        Some(if *fingerprint == claim.key.fingerprint { prior.clone() } else { Prior::Reused })
+        Some(if *fingerprint == claim.key.fingerprint { prior.clone() } else { Prior::Reused(Box::new(prior.clone())) })
     }
 
     pub fn claim(&mut self, Claim { id, key }: &Claim, entry: i64) {

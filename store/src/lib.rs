@@ -12,6 +12,7 @@ mod leases;
 mod migrations;
 mod observations;
 mod servers;
+mod sessions;
 mod settings;
 mod sql;
 mod store;

@@ -6,7 +6,8 @@ use crate::audit::chain::Head;
 use crate::sql::{self, cells};
 use crate::{Access, Error, Result, database, digest, settings};
 
-const MIGRATIONS: &[&str] = &[include_str!("../../migrations/0001_store.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../../migrations/0001_store.sql"), include_str!("../../migrations/0002_console_sessions.sql")];
 /// Any number will do, as long as all replicas use the same.
 const POSTGRES_LOCK: &str = "BEGIN; SELECT pg_advisory_xact_lock(80708071)";
 

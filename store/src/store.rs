@@ -113,7 +113,12 @@ impl Store {
 
     /// How long the latest entry waited to become durable.
     pub fn lag(&self) -> Duration {
-        self.0.writer.lag()
+        locked(&self.0.writer.latest).lag
+    }
+
+    /// Why the latest entry could not be saved, if it could not.
+    pub fn failure(&self) -> Option<Error> {
+        locked(&self.0.writer.latest).failure.clone()
     }
 
     /// Random, made with the store, and the same for all replicas.

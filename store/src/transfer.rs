@@ -6,7 +6,7 @@ use crate::sql::{self, Cell};
 use crate::{Error, Result, Store};
 
 const ROWS_PER_PAGE: usize = 512;
-/// Each table with its primary key. Servers are left out: none runs on the copy.
+/// Each table with its primary key. Servers and console sessions are left out: the copy has none.
 const TABLES: &[(&str, &[&str])] = &[
     ("audit", &["seq"]),
     ("mentions", &["link", "model", "record"]),

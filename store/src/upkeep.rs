@@ -18,6 +18,7 @@ const EXPIRIES: &[(&str, i64)] = &[
         crate::keys::DAYS_KEPT,
     ),
     ("DELETE FROM approvals WHERE expires_at < ?", 30),
+    ("DELETE FROM console_sessions WHERE expires_at < ?", 0),
     ("DELETE FROM budgets WHERE hour < ?", 1),
     ("DELETE FROM call_counts WHERE hour < ?", 90),
 ];

@@ -176,30 +176,12 @@ fn list(entries: &[Entry], out: &mut impl Write) -> std::io::Result<()> {
     })
 }
 
-fn show(Entry { id, time, event, closed, .. }: &Entry, out: &mut impl Write) -> std::io::Result<()> {
-    let facts = [
-        ("entry", &format!("{id}, {} ({} UTC)", event.kind, time.format(TIME))),
-        ("outcome", &event.outcome.to_string()),
-        ("settled by", &closed.as_ref().map(|closing| closing.settled_by.clone()).unwrap_or_default()),
-        ("message", &event.message),
-        ("login", &event.login),
-        ("role", &event.role),
-        ("address", &event.address),
-        ("protocol", &event.protocol),
-        ("model", &event.model),
-        ("method", &event.method),
-        ("records", &history::records(&event.ids)),
-        ("rule", &event.rule),
-        ("policy", &event.policy_revision),
-        ("request", &event.request_id),
-        ("key", &event.idempotency_key),
-        ("approval", &event.approval),
-    ];
-    let details = event.details.iter().map(|(name, value)| (name.as_str(), history::shown(value)));
-    for (name, value) in facts.into_iter().map(|(name, value)| (name, value.clone())).chain(details) {
-        if !value.is_empty() {
-            writeln!(out, "{name:<11}{}", printable(&value))?;
-        }
+fn show(entry: &Entry, out: &mut impl Write) -> std::io::Result<()> {
+    let Entry { id, time, event, .. } = entry;
+    writeln!(out, "Entry {id}: {}, {}, at {} UTC", event.kind, event.outcome, time.format(TIME))?;
+    let notes = [("message", event.message.clone()), ("approval", event.approval.clone())];
+    for (name, value) in history::facts(entry).into_iter().chain(notes).filter(|(_, value)| !value.is_empty()) {
+        writeln!(out, "{name:<16} {}", printable(&value))?;
     }
     if event.writes.is_empty() { Ok(()) } else { write!(out, "\n{}", history::describe(event)) }
 }

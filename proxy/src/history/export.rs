@@ -50,7 +50,7 @@ impl Export {
     }
 
     /// The next piece of the file, oldest entries first. `prepare` may mask an entry.
-    pub async fn next(&mut self, prepare: impl Fn(&mut Entry)) -> anyhow::Result<Option<Vec<u8>>> {
+    pub async fn next(&mut self, prepare: impl FnMut(&mut Entry)) -> anyhow::Result<Option<Vec<u8>>> {
         let Some(after) = self.after else { return Ok(None) };
         let mut entries = self.store.entries(&self.filter, Page::After(after), ENTRIES_PER_PAGE).await?;
         self.after = entries.get(ENTRIES_PER_PAGE - 1).map(|last| last.id);

@@ -9,7 +9,7 @@ use odoo_firewall_store::{Conclusion, Outcome, Store};
 
 pub use export::{Export, Format};
 pub use search::{Search, moment};
-pub use words::{Difference, describe, differences, printable, records, shown};
+pub use words::{Difference, describe, differences, facts, printable, records, records_before, shown};
 
 /// What a person found in Odoo about a write whose outcome is unknown.
 #[derive(Clone, Copy, clap::ValueEnum)]

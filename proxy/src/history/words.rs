@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use odoo_firewall_store::{Change, Event};
+use odoo_firewall_store::{Change, Entry, Event};
 use serde_json::{Map, Value};
 
 const IDS_NAMED: usize = 5;
@@ -14,6 +14,11 @@ pub struct Difference<'a> {
     pub sent: Option<&'a Value>,
 }
 
+/// Each record as it was, or a single None when none was read.
+pub fn records_before(change: &Change) -> impl Iterator<Item = Option<&Map<String, Value>>> {
+    change.before.iter().map(Some).chain(change.before.is_empty().then_some(None))
+}
+
 /// The fields sent, and then the others that were read beforehand.
 pub fn differences<'a>(change: &'a Change, record: Option<&'a Map<String, Value>>) -> Vec<Difference<'a>> {
     let is_extra =
@@ -21,6 +26,27 @@ pub fn differences<'a>(change: &'a Change, record: Option<&'a Map<String, Value>
     let fields = change.values.keys().chain(record.into_iter().flat_map(Map::keys).filter(is_extra));
     let before = |field| record.and_then(|record| record.get(field));
     fields.map(|field| Difference { field, before: before(field), sent: change.values.get(field) }).collect()
+}
+
+/// Who called, how, and what decided. Only what the entry has.
+pub fn facts(Entry { event, closed, .. }: &Entry) -> Vec<(&str, String)> {
+    let named = [
+        ("login", event.login.clone()),
+        ("role", event.role.clone()),
+        ("address", event.address.clone()),
+        ("protocol", event.protocol.clone()),
+        ("model", event.model.clone()),
+        ("method", event.method.clone()),
+        ("records", records(&event.ids)),
+        ("refusal", event.code.clone()),
+        ("deciding rule", event.rule.clone()),
+        ("policy revision", event.policy_revision.clone()),
+        ("request", event.request_id.clone()),
+        ("idempotency key", event.idempotency_key.clone()),
+        ("settled by", closed.as_ref().map(|closing| closing.settled_by.clone()).unwrap_or_default()),
+    ];
+    let details = event.details.iter().map(|(name, value)| (name.as_str(), shown(value)));
+    named.into_iter().chain(details).filter(|(_, value)| !value.is_empty()).collect()
 }
 
 /// `#7, #8 and 3 more`.
@@ -59,8 +85,7 @@ pub fn describe(event: &Event) -> String {
     let mut lines = Vec::new();
     for change in &event.writes {
         let within = change.parent.as_ref().map(|(_, field)| format!(" (through {field})")).unwrap_or_default();
-        let known: Vec<_> = change.before.iter().map(Some).collect();
-        for record in if known.is_empty() { vec![None] } else { known } {
+        for record in records_before(change) {
             let part = |name| record.and_then(|record| record.get(name));
             let which = part("id").map_or_else(|| records(&change.ids), |id| format!("#{id}"));
             let name = part("display_name").map(|name| format!(" {name}")).unwrap_or_default();

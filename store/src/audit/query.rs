@@ -1,5 +1,7 @@
 //! Searching the audit. Each search walks one index in order, and stops when its page is full.
 
+use std::collections::HashSet;
+
 use chrono::{DateTime, Utc};
 use sqlx::AnyConnection;
 
@@ -114,11 +116,17 @@ fn merge((id, at, body, hash, closed_by, closed_at, closing_body, closing_hash):
         for created in created {
             let Some(change) = event.writes.get_mut(created.write) else { continue };
             if change.parent.is_none() && change.model == event.model {
-                event.ids.extend(&created.ids);
+                add_new(&mut event.ids, &created.ids);
             }
-            change.ids.extend(created.ids);
+            add_new(&mut change.ids, &created.ids);
         }
         entry.closed = Some(Closing { id: closed_by, time: sql::time(closed_at), settled_by, hash: closing_hash });
     }
     Ok(entry)
+}
+
+/// A `load` reports the records that it updated among those that it created.
+fn add_new(ids: &mut Vec<i64>, more: &[i64]) {
+    let mut known: HashSet<_> = ids.iter().copied().collect();
+    ids.extend(more.iter().filter(|id| known.insert(**id)));
 }

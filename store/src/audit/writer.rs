@@ -1,8 +1,7 @@
 //! The one task that appends for calls. It never waits for company: whatever queued up during a commit shares the next.
 
 use std::collections::HashSet;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot};
@@ -12,6 +11,7 @@ use super::intent::{Begun, Pending};
 use super::link::{Draft, Opened};
 use crate::keys::{Claim, Claims, Resolutions};
 use crate::sql::{self, cells};
+use crate::store::locked;
 use crate::{Conclusion, Error, Outcome, Result, approvals, leases};
 
 const LARGEST_GROUP: usize = 256;
@@ -49,7 +49,13 @@ pub struct Finishing {
 #[derive(Clone)]
 pub struct Writer {
     queue: mpsc::UnboundedSender<(Instant, Job)>,
-    lag_micros: Arc<AtomicU64>,
+    pub latest: Arc<Mutex<LatestCommit>>,
+}
+
+#[derive(Default)]
+pub struct LatestCommit {
+    pub lag: Duration,
+    pub failure: Option<Error>,
 }
 
 #[derive(Default)]
@@ -65,9 +71,9 @@ struct Group {
 impl Writer {
     pub fn spawn(chain: Arc<Chain>) -> Self {
         let (queue, jobs) = mpsc::unbounded_channel();
-        let lag_micros = Arc::<AtomicU64>::default();
-        tokio::spawn(run(chain, jobs, lag_micros.clone()));
-        Self { queue, lag_micros }
+        let latest = Arc::default();
+        tokio::spawn(run(chain, jobs, Arc::clone(&latest)));
+        Self { queue, latest }
     }
 
     pub fn send(&self, job: Job) {
@@ -84,13 +90,9 @@ impl Writer {
     pub async fn drain(&self) -> Result<()> {
         self.ask(Job::Drain).await
     }
-
-    pub fn lag(&self) -> Duration {
-        Duration::from_micros(self.lag_micros.load(Ordering::Relaxed))
-    }
 }
 
-async fn run(chain: Arc<Chain>, mut queue: mpsc::UnboundedReceiver<(Instant, Job)>, lag_micros: Arc<AtomicU64>) {
+async fn run(chain: Arc<Chain>, mut queue: mpsc::UnboundedReceiver<(Instant, Job)>, latest: Arc<Mutex<LatestCommit>>) {
     let mut group = Group::default();
     let mut jobs = Vec::new();
     loop {
@@ -107,9 +109,8 @@ async fn run(chain: Arc<Chain>, mut queue: mpsc::UnboundedReceiver<(Instant, Job
         jobs.drain(..).for_each(|(_, job)| group.add(job));
         let result =
             tokio::time::timeout(LONGEST_COMMIT, group.commit(&chain)).await.unwrap_or(Err(Error::NotAccepting));
-        if let Some(queued) = oldest {
-            lag_micros.store(u64::try_from(queued.elapsed().as_micros()).unwrap_or(u64::MAX), Ordering::Relaxed);
-        }
+        let lag = oldest.map_or(RETRY_PAUSE, |queued| queued.elapsed());
+        *locked(&latest) = LatestCommit { lag, failure: result.clone().err() };
         group = group.answer(&result);
     }
 }

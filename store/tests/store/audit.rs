@@ -10,7 +10,7 @@ on_both_engines! {
         let store = place.open().await;
         let pending = start(&store, plain(write("bot", "res.partner", &[]))).await;
         assert_eq!(all(&place.open().await).await[0].event.outcome, Outcome::Pending);
-        let created = vec![Created { write: 0, model: "res.partner".into(), ids: vec![41] }];
+        let created = vec![Created { write: 0, model: "res.partner".into(), ids: vec![41, 41] }];
         pending.finish(Conclusion { outcome: Outcome::Committed, created, ..Conclusion::default() }).await.unwrap();
 
         let filter = Filter { model: Some("res.partner".into()), record: Some(41), ..Filter::default() };

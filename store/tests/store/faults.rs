@@ -49,6 +49,14 @@ on_both_engines! {
         assert_eq!(std::fs::read(&place.location).ok(), bytes);
     }
 
+    async fn a_store_from_an_older_release_is_upgraded_and_keeps_its_audit(place: Place) {
+        run(&place.open().await, keyed("bot", "a"), Outcome::Committed).await;
+        place.sql("DROP TABLE console_sessions; DELETE FROM store_version WHERE version > 1").await;
+        let store = place.serve().await;
+        store.open_session("ann", MINUTE).await.unwrap();
+        assert_eq!(verify(&store).await.unwrap().head.id, 2);
+    }
+
     async fn another_programs_database_is_refused(place: Place) {
         place.sql("CREATE TABLE res_partner (id BIGINT)").await;
         assert!(complaint(&place.location, Access::Serve).await.contains("another program's tables"));

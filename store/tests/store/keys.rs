@@ -14,7 +14,7 @@ on_both_engines! {
         let answer = Some("41".to_owned());
         pending.finish(Conclusion { answer: answer.clone(), ..Conclusion::new(Outcome::Committed, "") }).await.unwrap();
         assert_eq!(prior(&store, "a").await, Some(Prior::Done { entry: 1, answer }));
-        assert!(matches!(store.begin(keyed("bot", "b")).await, Ok(Begun::Prior(Prior::Reused))));
+        assert!(matches!(store.begin(keyed("bot", "b")).await, Ok(Begun::Prior(Prior::Reused(_)))));
         assert_eq!(all(&store).await.len(), 1);
         run(&store, keyed("another login", "b"), Outcome::Committed).await;
     }

@@ -56,6 +56,16 @@ on_both_engines! {
         assert_eq!(all(&store).await.len(), 2);
     }
 
+    async fn a_console_session_ends_when_closed_or_expired(place: Place) {
+        let store = place.open().await;
+        let cookie = store.open_session("ann", MINUTE).await.unwrap();
+        assert_eq!(place.open().await.session_login(&cookie).await.unwrap().as_deref(), Some("ann"));
+        store.close_session(&cookie).await.unwrap();
+        for ended in [cookie, store.open_session("ann", Duration::ZERO).await.unwrap()] {
+            assert_eq!(store.session_login(&ended).await.unwrap(), None);
+        }
+    }
+
     async fn a_copy_holds_everything_and_never_overwrites_a_store(place: Place) {
         let origin = Place::sqlite();
         let source = origin.open().await;
