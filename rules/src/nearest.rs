@@ -10,10 +10,15 @@ pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str
     }
     let name = name.to_lowercase();
     let slips = name.len() / 3 + 1;
+    let distance = |candidate: &str| match candidate.strip_prefix(&name) {
+        // The commonest slip with Odoo's names.
+        Some("_id" | "_ids") => 1,
+        _ if candidate.len().abs_diff(name.len()) > slips => usize::MAX,
+        _ => strsim::osa_distance(&name, candidate),
+    };
     candidates
         .into_iter()
-        .filter(|candidate| candidate.len().abs_diff(name.len()) <= slips)
-        .map(|candidate| (strsim::osa_distance(&name, candidate), candidate))
+        .map(|candidate| (distance(candidate), candidate))
         .filter(|(distance, _)| *distance <= slips)
         .min()
         .map_or_else(String::new, |(_, candidate)| format!(" Did you mean `{candidate}`?"))

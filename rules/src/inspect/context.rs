@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 use super::arguments::ids_in;
 use super::{Checked, Inspection, malformed};
 use crate::call::Call;
-use crate::condition::is_falsy;
-use crate::refusal::{Code, Quoted};
+use crate::condition::{as_list, is_falsy};
+use crate::refusal::{Code, Quoted, Refusal};
 use crate::watch::Grant;
 
 const IDEMPOTENCY_KEY: &str = "idempotency_key";
@@ -26,6 +26,12 @@ impl Inspection<'_> {
         self.companies = context.get(COMPANIES).cloned();
         for (key, value) in context {
             match key.strip_prefix(DEFAULT_PREFIX).filter(|_| takes_defaults) {
+                // Odoo hands defaults to each record that the call creates, of whichever model.
+                Some(_) if as_list(value).iter().any(changes_a_line) => {
+                    let message =
+                        format!("The context's {} may hold ids, but no lines. Pass them as values.", Quoted(key));
+                    return Err(Refusal::bad_request(message));
+                }
                 Some(field) => drop(self.defaults.insert(field.to_owned(), value.clone())),
                 None => self.context_key(key, value)?,
             }
@@ -72,6 +78,10 @@ impl Inspection<'_> {
             },
         )
     }
+}
+
+fn changes_a_line(command: &Value) -> bool {
+    command.is_array() && !matches!(command.get(0).and_then(Value::as_u64), Some(4..=6))
 }
 
 fn as_context(context: &mut Value) -> Checked<&mut Map<String, Value>> {

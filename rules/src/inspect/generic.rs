@@ -14,6 +14,10 @@ use crate::role::Rule;
 impl Inspection<'_> {
     pub(super) fn generic(&mut self, method: &'static Method, call: &mut Call) -> Checked<Option<(Rule, Shape)>> {
         let rule = self.granting_rule(method)?;
+        // An onchange is meant to store nothing, but it runs the same code as a write does.
+        if method.result == Gives::Onchange {
+            self.may(Access::Write, self.model)?;
+        }
         let mut arguments = Arguments::bind(method, call)?;
         if self.caller.readable_fields.is_none()
             && arguments.has(Takes::Fields)
@@ -39,7 +43,9 @@ impl Inspection<'_> {
     fn argument(&mut self, takes: Takes, value: &mut Value, others: &Arguments) -> Checked {
         let model = self.model;
         match takes {
-            Takes::Plain | Takes::CountOnly | Takes::SequenceStart | Takes::DescribedFields => Ok(()),
+            Takes::Plain | Takes::DescribedFields => Ok(()),
+            // Read by the walker of the argument that each belongs to.
+            Takes::CountOnly | Takes::SequenceStart | Takes::ImportRows => Ok(()),
             Takes::Domain => self.own_domain(value),
             Takes::SideDomain => self.side_domain(value),
             Takes::SearchText => self.search_text(value, others.given(Takes::SearchOperator)),
@@ -81,7 +87,6 @@ impl Inspection<'_> {
             Takes::SequenceField => self.sequence(value, others.of(Takes::SequenceStart)),
             Takes::Translations => self.translations(others.of(Takes::Field), value),
             Takes::ImportColumns => self.import(value, others.of(Takes::ImportRows)),
-            Takes::ImportRows => Ok(()),
             Takes::Recipients => self.recipients(value),
         }
     }

@@ -4,13 +4,16 @@
 mod arguments;
 mod boundary;
 mod business;
+mod commands;
 mod context;
 mod domain;
 mod export;
 mod fields;
 mod generic;
 mod grouping;
+mod implied;
 mod import;
+mod ledger;
 mod order;
 mod panel;
 mod path;

@@ -1,0 +1,55 @@
+use odoo_firewall_rules::BUILT_IN_POLICY;
+
+use crate::world::*;
+
+#[test]
+fn a_fault_names_its_place_and_the_nearest_valid_name() {
+    for (line, expected) in [
+        ("hdie = []", "line 2, column 1: unknown key `hdie`"),
+        ("hdie = []", "Did you mean `hide`?"),
+        ("hide = ['res.partner.emial']", "line 2, column 9: `res.partner.emial` matches no field"),
+        ("hide = ['res.partner.Email']", "Did you mean `res.partner.email`?"),
+        ("hide = ['res.parnter.email']", "Did you mean `res.partner`?"),
+        ("hide = ['res.partner']", "It is a model"),
+        ("hide = ['res.partner.id']", "Ids are always visible"),
+        ("read = ['sales.order']", "Did you mean `sale.order`?"),
+        ("read = ['stock.*']", "matches no model"),
+        ("call = ['action_confirm']", "model.method"),
+        ("approve = ['sale.order.action_confrim']", "Did you mean `action_confirm`?"),
+        ("packs = ['hr_private']", "Did you mean `hr-private`?"),
+        ("limits = { max_rows = 0 }", "between 1 and"),
+        ("over_limit = 'truncat'", "Did you mean `truncate`?"),
+        ("hide = ['res.partner.vat']\nreveal = ['res.partner.vat']", "both `hide` and `reveal`"),
+        ("filters = { 'res.partner' = ['|', ['vat', '=', 'x']] }", "not a whole domain"),
+        ("filters = { 'res.partner' = [['company', '=', 1]] }", "Did you mean `company_id`?"),
+        ("scrub = [{ fields = ['res.partner.comment'], patterns = ['mail'] }]", "Did you mean `email`?"),
+        ("scrub = [{ fields = ['res.partner.comment'], regex = ['x*'] }]", "matches the empty text"),
+        ("scrub = [{ fields = ['res.partner.active'], patterns = ['email'] }]", "must be a text field"),
+        ("logins = ['bob']\n[roles.other]\nlogins = ['Bob']", "Keep it in one"),
+        ("[roles.Default]", "Did you mean `default`?"),
+    ] {
+        let error = compile(&format!("[roles.default]\n{line}"), 19).unwrap_err().to_string();
+        assert!(error.contains(expected), "{line}: {error}");
+    }
+}
+
+#[test]
+fn a_file_as_windows_saves_it_works_like_a_clean_one() {
+    let rules =
+        compile("\u{feff}\r\n[roles.bot]\r\nlogins = [' Bills-Bot ']\r\nread = ['res.partner ']\r\n", 19).unwrap();
+    assert!(rules.role_for("bills-BOT").unwrap().can_read("res.partner"));
+    assert!(rules.role_for("someone else").is_none());
+}
+
+#[test]
+fn the_built_in_policy_loads_where_accounting_is_not_installed() {
+    assert!(compile(BUILT_IN_POLICY, 19).unwrap().role_for("x").unwrap().can_read("sale.order"));
+}
+
+#[test]
+fn a_pattern_covers_no_wizard_and_few_technical_models() {
+    let (pattern, exact) = (role("read = ['*']"), role("read = ['x.wizard', 'ir.cron']"));
+    for (model, by_pattern) in [("x.wizard", false), ("ir.cron", false), ("res.users", true), ("sale.order", true)] {
+        assert_eq!((pattern.can_read(model), exact.can_read(model)), (by_pattern, !by_pattern), "{model}");
+    }
+}
