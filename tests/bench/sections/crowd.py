@@ -20,8 +20,9 @@ def measure(bench: Bench) -> Iterator[Row]:
         loads = {name: Load(firewall.client("json2"), asking_for(bench, name)) for name in CONNECTIONS}
         with ThreadPoolExecutor(len(loads)) as pool:
             outcomes = list(pool.map(lambda name: loads[name].run(CONNECTIONS[name], SECONDS), loads))
-        assert all(outcome.answered for outcome in outcomes), f"one size of reply was starved: {outcomes}"
         what = f"{sum(CONNECTIONS.values()):,} connections, with 20 MB replies"
-        answered, failed = sum(each.answered for each in outcomes), sum(each.failed for each in outcomes)
+        answered = sum(each.answered for each in outcomes)
+        starved = sum(count for count, each in zip(CONNECTIONS.values(), outcomes, strict=True) if not each.answered)
+        failed = starved + sum(each.failed for each in outcomes)
         yield Row(f"{what}: errors in {answered:,} calls", "", failed, "none", 0, 1)
         yield Row(f"{what}: peak memory", "MiB", peak_mib(firewall.pid), "configured caps", sum(CAPS_MIB.values()), 1)
