@@ -2,8 +2,10 @@
 
 pub mod options;
 
+mod approvals;
 mod audit;
 mod init;
+mod install;
 mod serve;
 mod store;
 mod suggest;
@@ -26,6 +28,12 @@ enum Command {
     Suggest(suggest::Args),
     /// Create, list and revoke the tokens that clients hold in place of Odoo's keys
     Token(token::Args),
+    /// Store the server action behind atomic batches and receipts in Odoo
+    Install(install::Args),
+    /// Remove that server action and its receipts from Odoo
+    Uninstall(install::Args),
+    /// List, approve and reject the calls that wait for a person
+    Approvals(approvals::Args),
     /// Read, export, verify and prune the audit
     Audit(audit::Args),
     /// Back up or move the store
@@ -41,6 +49,9 @@ impl Command {
             Self::Init(args) => init::run(args).await,
             Self::Suggest(args) => suggest::run(args).await,
             Self::Token(args) => token::run(args).await,
+            Self::Install(args) => install::install(args).await,
+            Self::Uninstall(args) => install::uninstall(args).await,
+            Self::Approvals(args) => approvals::run(args).await,
             Self::Audit(args) => audit::run(args).await,
             Self::Store(args) => store::run(args).await,
             Self::Completions { shell } => print_completions(shell),

@@ -18,7 +18,7 @@ use crate::front::Firewall;
 use crate::limits::MIB;
 use crate::pipeline::Gateway;
 use crate::server;
-use crate::writes::Writes;
+use crate::writes::{WriteOptions, Writes};
 
 const SIGXFSZ: i32 = 25;
 
@@ -48,6 +48,8 @@ pub struct Args {
     /// The most that large request bodies may hold at one time; further ones wait
     #[arg(long, value_name = "MIB", default_value_t = 64, value_parser = value_parser!(u16).range(1..))]
     bodies_in_flight_mib: u16,
+    #[command(flatten)]
+    writes: WriteOptions,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -72,7 +74,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         })?;
     announce(&gateway, &settings);
 
-    let writes = Writes::new(&gateway);
+    let writes = Writes::new(&args.writes);
     let firewall = Arc::new(Firewall { gateway: Arc::clone(&gateway), writes, trusted_proxies: args.trusted_proxies });
     tokio::task::spawn_blocking(move || server::run(&settings, firewall)).await?;
     gateway.close().await?;

@@ -1,34 +1,110 @@
-//! Runs calls that write.
+//! Everything that happens to a call that writes. It runs once, and is on record before Odoo sees it.
+//!
+//! `perform.rs` follows one write from start to end, and docs/writes.md says what users may rely on.
 
-use std::sync::Arc;
+pub mod action;
+mod answers;
+mod approvals;
+mod batch;
+mod business_keys;
+mod changes;
+mod fingerprint;
+mod idempotency;
+mod job;
+mod lookup;
+mod masking;
+mod methods;
+mod perform;
+mod preview;
+mod references;
+mod sending;
+mod values;
 
-use odoo_firewall_rules::{Code, Permit};
+use std::time::Duration;
 
-use crate::outcome::{Answer, Failure};
-use crate::pipeline::{Batch, Exchange, Gateway};
+use odoo_firewall_rules::Permit;
+use odoo_firewall_store::{Approval, Error};
+use serde_json::Value;
+use tokio::sync::broadcast;
 
-pub struct Writes;
+pub use self::masking::{MASKED, Mask};
+
+use self::approvals::Gate;
+use self::job::{Job, is_write};
+use self::perform::{Performed, Sameness};
+use crate::odoo::Reply;
+use crate::outcome::{Answer, Cause, Failure};
+use crate::pipeline::Exchange;
+
+const ANNOUNCEMENTS_BUFFERED: usize = 256;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Writes")]
+pub struct WriteOptions {
+    /// How long a held call may wait for its approval and then be sent again
+    #[arg(long, value_name = "SECONDS", default_value_t = 86_400)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=31_536_000))]
+    pub approval_timeout: u64,
+}
+
+pub struct Writes {
+    action: action::Locator,
+    approval_life: Duration,
+    waiting: broadcast::Sender<Approval>,
+}
 
 impl Writes {
-    pub fn new(_: &Arc<Gateway>) -> Self {
-        Self
+    pub fn new(options: &WriteOptions) -> Self {
+        Self {
+            action: action::Locator::default(),
+            approval_life: Duration::from_secs(options.approval_timeout),
+            waiting: broadcast::Sender::new(ANNOUNCEMENTS_BUFFERED),
+        }
+    }
+
+    /// Hears of each approval once, when it starts to wait.
+    pub fn waiting_approvals(&self) -> broadcast::Receiver<Approval> {
+        self.waiting.subscribe()
     }
 
     pub async fn run(&self, exchange: Exchange, permit: Permit) -> Result<Answer, Failure> {
-        if permit.approval().is_some() {
-            return Err(Failure::refused(Code::ApprovalRequired, "This call needs approval."));
+        let job = Job::single(&permit);
+        let key = idempotency::key_of(&exchange, job.steps)?;
+        let is_compared = key.is_some() || job.approval().is_some();
+        let fingerprint =
+            if is_compared { fingerprint::of_call(&exchange.gateway.store, &permit) } else { String::new() };
+        match self.perform(&exchange, job, &Sameness { key, fingerprint }, &mut Gate::Ask).await? {
+            Performed::Results { mut results, replayed } => {
+                answer(&exchange, &permit, &results.pop().unwrap_or_default(), replayed).await
+            }
+            Performed::NotLoaded { report, .. } => exchange.filter(&permit, Reply::new(report.to_string())).await,
         }
-        exchange.check_records(permit.record_checks()).await?;
-        exchange.charge(&permit)?;
-        let reply = exchange.send(&permit).await.map_err(|error| exchange.failure(permit.call(), error))?;
-        exchange.filter(&permit, reply).await
     }
 
-    pub async fn preview(&self, _: Exchange, _: Permit) -> Result<Answer, Failure> {
-        Err(Failure::refused(Code::RouteNotAllowed, "Previews are not served."))
+    pub async fn preview(&self, exchange: Exchange, permit: Permit) -> Result<Answer, Failure> {
+        Ok(Answer::of(&preview::of(&exchange, Job::single(&permit), None).await?))
     }
+}
 
-    pub async fn batch(&self, _: Exchange, _: Batch) -> Result<Answer, Failure> {
-        Err(Failure::refused(Code::RouteNotAllowed, "Batches are not served."))
+/// Filters the result of a transaction that has committed. A refusal now must not read as if it had not.
+async fn answer(exchange: &Exchange, permit: &Permit, result: &Value, replayed: bool) -> Result<Answer, Failure> {
+    match exchange.filter(permit, Reply::new(result.to_string())).await {
+        Ok(answer) if is_write(permit) => Ok(Answer { replayed, ..answer }),
+        Ok(answer) => exchange.record_read(permit, &answer).await.map(|()| answer),
+        Err(mut failure) => {
+            if let Cause::Refused(refusal) = &mut failure.cause {
+                refusal
+                    .message
+                    .insert_str(0, "The write was applied, so do not repeat it, but its result is withheld. ");
+            }
+            Err(failure)
+        }
     }
+}
+
+fn store_failure(error: Error) -> Failure {
+    if matches!(error, Error::TooManyApprovals) {
+        return Failure::rate_limited("Too many calls of this login wait for approval. Have them decided first.", 60);
+    }
+    Failure::store(&error)
 }

@@ -1,0 +1,33 @@
+//! The server action that `install` stores in Odoo. It runs several calls in one transaction, and keeps a keyed
+//! write's receipt in that same transaction.
+
+mod install;
+mod locator;
+mod order;
+
+pub use install::{install, uninstall};
+pub use locator::{Locator, installed};
+pub(super) use order::{Order, Report, Stop};
+
+use super::methods::held_names;
+
+/// The module of the action's and the receipts' external ids. No addon has this name, so no upgrade removes them.
+const MODULE: &str = "__odoo_firewall__";
+const ACTION_MODEL: &str = "ir.actions.server";
+
+/// As long as the store keeps a key.
+const RECEIPT_DAYS: u32 = 30;
+
+fn code() -> String {
+    let methods: String = held_names().iter().map(|name| format!("    \"{name}\": lambda it: it.{name},\n")).collect();
+    include_str!("code.py")
+        .replace("$MODULE", MODULE)
+        .replace("$RECEIPT_DAYS", &RECEIPT_DAYS.to_string())
+        .replace("    # $METHODS\n", &methods)
+}
+
+/// The action's external id names its code, so that a firewall never runs the action of another release.
+fn external_name() -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, code().as_bytes());
+    format!("action_{:.16}", hex::encode(digest))
+}

@@ -1,0 +1,143 @@
+//! What is kept of a write's answer for a repeat. No hidden value may be stored, so a result that holds one is kept
+//! as its ids and read again.
+
+use odoo_firewall_rules::json::Reader;
+use odoo_firewall_rules::{Permit, Style, VisibleRecords};
+use odoo_firewall_store::{Conclusion, Created, Outcome};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::job::{Job, context, created_id, creates, is_write};
+use super::lookup::Lookup;
+use super::masking::Mask;
+use super::methods::{Returns, returns};
+use super::values::{any_leaf, ids_in};
+use crate::odoo::{Fault, OdooError};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stored {
+    Results(Vec<Kept>),
+    /// The error of a method that may have committed part of its work.
+    Fault(Fault),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Kept {
+    /// The result's ids or boolean, as in a receipt.
+    pub brief: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    whole: Option<Value>,
+}
+
+impl Stored {
+    pub fn to_text(&self) -> String {
+        json!(self).to_string()
+    }
+}
+
+impl Kept {
+    pub fn from_brief(brief: Value) -> Self {
+        Self { brief, whole: None }
+    }
+
+    pub fn from_receipt(text: &str) -> Option<Vec<Self>> {
+        Some(serde_json::from_str::<Vec<Value>>(text).ok()?.into_iter().map(Self::from_brief).collect())
+    }
+
+    pub fn of(permit: &Permit, result: &Value, mask: Mask) -> Self {
+        let model = &permit.call().model;
+        let is_clear = |row: &Value| row.as_object().is_some_and(|row| mask.record(model, row) == *row);
+        let whole = match returns(permit.call()) {
+            Returns::Labelled if !mask.hides_label(model) => Some(result.clone()),
+            Returns::Records if result.as_array().is_some_and(|rows| rows.iter().all(is_clear)) => Some(result.clone()),
+            Returns::Plain if is_write(permit) => reduced(permit, result),
+            _ => None,
+        };
+        Self { brief: brief(permit, result), whole }
+    }
+}
+
+/// A business method's result as the role sees it, unless the role is given more of it than ids and booleans.
+fn reduced(permit: &Permit, result: &Value) -> Option<Value> {
+    let text = result.to_string();
+    let filtered = permit.plan().filter(&mut Reader::new(text.as_bytes()).ok()?, &VisibleRecords::default()).ok()?;
+    let is_data = |leaf: &Value| leaf.is_string() || leaf.is_f64();
+    serde_json::from_str(&filtered.json).ok().filter(|reduced| !any_leaf(reduced, &is_data))
+}
+
+/// The server action does the same for its receipts.
+pub fn brief(permit: &Permit, result: &Value) -> Value {
+    match result {
+        _ if !is_write(permit) => Value::Null,
+        Value::Object(report) if returns(permit.call()) == Returns::Loaded => report.get("ids").cloned().into(),
+        Value::Array(items) => items.iter().filter_map(|item| item.get("id").unwrap_or(item).as_i64()).collect(),
+        Value::Null | Value::Bool(_) => result.clone(),
+        _ => result.as_i64().map_or(true.into(), Value::from),
+    }
+}
+
+/// On `execute_kw`, the `create` of one record gives its id, and not a list.
+pub fn shaped(permit: &Permit, result: Value) -> Value {
+    let call = permit.call();
+    if returns(call) != Returns::Created {
+        return result;
+    }
+    let is_one = call.style == Style::Positional && call.args.first().is_some_and(Value::is_object);
+    if is_one { created_id(&result).into() } else { ids_in(&result).into() }
+}
+
+/// The result of each step, as Odoo gave it or would give it now.
+pub async fn rebuild(job: Job<'_>, kept: Vec<Kept>, lookup: &Lookup<'_>) -> Result<Vec<Value>, OdooError> {
+    let made: Vec<_> = kept.iter().map(|kept| created_id(&kept.brief)).collect();
+    let mut results = Vec::with_capacity(kept.len());
+    for (permit, Kept { brief, whole }) in job.steps.iter().zip(kept) {
+        let call = job.placeholders.resolve(permit.call(), &made);
+        let (model, ids) = (&call.model, ("ids", ids_in(&brief).into()));
+        results.push(match (whole, returns(&call)) {
+            (Some(whole), _) => whole,
+            _ if !is_write(permit) => lookup.exchange.ask(&call).await?.parse()?,
+            (_, Returns::Created | Returns::Plain) => shaped(permit, brief),
+            (_, Returns::Loaded) => json!({"ids": brief, "messages": [], "nextrow": 0}),
+            (_, Returns::Labelled) => {
+                let others = json!({"fields": ["display_name"], "context": context(permit)});
+                let rows: Value = lookup.ask(model, "read", ids, others).await?;
+                json!([created_id(&brief), rows.pointer("/0/display_name").unwrap_or(&Value::Bool(false))])
+            }
+            (_, Returns::Records) => {
+                let position = if call.method == "web_resequence" { 1 } else { 2 };
+                let specification = call.kwargs.get("specification").or(call.args.get(position));
+                let others = json!({"specification": specification, "context": context(permit)});
+                lookup.ask(model, "web_read", ids, others).await?
+            }
+        });
+    }
+    Ok(results)
+}
+
+pub fn committed(job: Job, kept: Vec<Kept>) -> (Conclusion, Stored) {
+    let created = created(job, &kept);
+    let stored = Stored::Results(kept);
+    (Conclusion { created, answer: Some(stored.to_text()), ..Conclusion::new(Outcome::Committed, "") }, stored)
+}
+
+/// The ids that became known only with the answer, for each write that has some.
+fn created(job: Job, kept: &[Kept]) -> Vec<Created> {
+    let made: Vec<_> = kept.iter().map(|kept| ids_in(&kept.brief)).collect();
+    let mut next = vec![0; made.len()];
+    let mut created = Vec::new();
+    for (position, planned) in job.writes().into_iter().enumerate() {
+        let write = planned.write;
+        let referred = write.ids.iter().filter_map(|id| made.get(job.placeholders.step_of(*id)?)?.first());
+        let mut ids: Vec<i64> = referred.copied().collect();
+        let is_own = planned.parent.is_none() && write.model == planned.permit.call().model;
+        if let Some(next) = next.get_mut(planned.step).filter(|_| is_own && creates(planned.permit)) {
+            ids.extend(made.get(planned.step).and_then(|made| made.get(*next)).filter(|id| !write.ids.contains(id)));
+            *next += 1;
+        }
+        if !ids.is_empty() {
+            created.push(Created { write: position, model: write.model.clone(), ids });
+        }
+    }
+    created
+}

@@ -1,0 +1,82 @@
+//! `/firewall/v1/batch`: every step is checked, and then they run as one transaction or one by one.
+
+mod checked;
+mod one_by_one;
+mod report;
+
+use odoo_firewall_rules::Code;
+use serde_json::json;
+
+use self::checked::Checked;
+use self::report::Report;
+use super::approvals::Gate;
+use super::job::is_write;
+use super::methods::is_held;
+use super::perform::{Performed, Sameness};
+use super::{Writes, fingerprint, idempotency, preview};
+use crate::outcome::{Answer, Failure};
+use crate::pipeline::{Batch, Exchange};
+
+impl Writes {
+    pub async fn batch(&self, mut exchange: Exchange, batch: Batch) -> Result<Answer, Failure> {
+        let checked = Checked::decide(&mut exchange, &batch.operations).await?;
+        let is_transaction = match batch.atomic {
+            true => self.needs_transaction(&exchange, &checked).await,
+            false => Ok(false),
+        };
+        if batch.preview {
+            let obstacle = match is_transaction {
+                Ok(true) => self.action_for(&exchange, checked.job(), false).await.err(),
+                other => other.err(),
+            };
+            return Ok(Answer::of(&json!({"preview": preview::of(&exchange, checked.job(), obstacle).await?})));
+        }
+        let key = match checked.permits.iter().any(is_write) {
+            true => idempotency::key_of(&exchange, &checked.permits)?,
+            false => None,
+        };
+        let fingerprint = fingerprint::of_batch(&exchange.gateway.store, &batch.operations, batch.atomic);
+        let sameness = Sameness { key, fingerprint };
+        let report = match is_transaction? {
+            true => self.as_one(&exchange, &checked, &sameness).await?,
+            false => self.one_by_one(&mut exchange, &batch, &checked, &sameness).await?,
+        };
+        Ok(report.answer(batch.atomic))
+    }
+
+    /// A batch with one write is atomic by itself, but only the action can undo that write when a later read fails.
+    async fn needs_transaction(&self, exchange: &Exchange, checked: &Checked) -> Result<bool, Failure> {
+        let permits = &checked.permits;
+        let writes = permits.iter().filter(|permit| is_write(permit)).count();
+        if writes == 0 || permits.len() == 1 {
+            return Ok(false);
+        }
+        if let Some((step, permit)) = permits.iter().enumerate().find(|(_, permit)| !is_held(permit)) {
+            let message = format!(
+                "{}.{} is not known to leave its transaction open, so it cannot be part of an atomic batch. \
+                 Send it alone, or send the batch with \"atomic\": false.",
+                permit.call().model,
+                permit.call().method
+            );
+            return Err(Failure { step: Some(step), ..Failure::refused(Code::MethodNotAllowed, message) });
+        }
+        let installed = self.action.find_unless_absent(&exchange.gateway.account);
+        Ok(writes > 1 || installed.await.map_err(|error| Failure::upstream(&error))?.is_some())
+    }
+
+    async fn as_one(&self, exchange: &Exchange, checked: &Checked, sameness: &Sameness) -> Result<Report, Failure> {
+        match self.perform(exchange, checked.job(), sameness, &mut Gate::Ask).await? {
+            Performed::Results { results, replayed } => {
+                let mut report = Report::default();
+                for (permit, result) in checked.permits.iter().zip(results) {
+                    report.push(super::answer(exchange, permit, &result, replayed).await);
+                }
+                Ok(report)
+            }
+            Performed::NotLoaded { step, report } => Err(Failure {
+                step: Some(step),
+                ..report::not_loaded(exchange, checked.permits.get(step), &report).await
+            }),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Runs each step of a batch as a call of its own, with its own audit entry and receipt.
+
+use odoo_firewall_rules::{Call, Code, Permit, Refusal};
+use odoo_firewall_store::Event;
+use serde_json::json;
+
+use super::checked::Checked;
+use super::report::{self, Report};
+use crate::outcome::{Answer, Cause, Failure};
+use crate::pipeline::{Batch, Exchange};
+use crate::writes::answers::brief;
+use crate::writes::approvals::Gate;
+use crate::writes::job::{Job, created_id, is_write};
+use crate::writes::lookup::Lookup;
+use crate::writes::masking::Mask;
+use crate::writes::perform::{Performed, Sameness};
+use crate::writes::references::substitute;
+use crate::writes::{Writes, answer, changes, fingerprint};
+
+/// These say that the batch as a whole is a repeat, or may not be.
+const ABOUT_THE_KEY: [Code; 2] = [Code::KeyReused, Code::InProgress];
+/// After these, going on would run steps out of their order when the batch is sent again.
+const FATAL: [Code; 3] = [Code::OutcomeUnknown, Code::UpstreamUnavailable, Code::AuditUnavailable];
+
+struct Progress {
+    gate: Gate,
+    /// The id that each step so far created.
+    made: Vec<Option<i64>>,
+    has_written: bool,
+}
+
+impl Writes {
+    pub(super) async fn one_by_one(
+        &self,
+        exchange: &mut Exchange,
+        batch: &Batch,
+        checked: &Checked,
+        whole: &Sameness,
+    ) -> Result<Report, Failure> {
+        let parts = parts(exchange, checked, whole);
+        let gate = self.clear_beforehand(exchange, checked, whole, &parts).await?;
+        let mut progress = Progress { gate, made: Vec::new(), has_written: false };
+        let mut report = Report::default();
+        for (step, ((operation, permit), part)) in batch.operations.iter().zip(&checked.permits).zip(&parts).enumerate()
+        {
+            let outcome = self.step(exchange, operation, permit, part, &mut progress).await;
+            progress.made.resize(step + 1, None);
+            let code = outcome.as_ref().err().and_then(Failure::code);
+            let is = |codes: &[Code]| code.is_some_and(|code| codes.contains(&code));
+            match outcome {
+                Err(failure) if !progress.has_written && (batch.atomic || is(&ABOUT_THE_KEY)) => {
+                    return Err(Failure { step: Some(step), ..failure });
+                }
+                Err(failure) => {
+                    record_refusal(exchange, operation, &failure);
+                    report.push(Err(failure));
+                }
+                answer => report.push(answer),
+            }
+            if let Some(code) = code.filter(|_| is(&FATAL) || is(&ABOUT_THE_KEY)) {
+                let message = format!("This step was not run, because step {step} ended with {}.", code.as_str());
+                (step + 1..parts.len()).for_each(|_| report.push(Err(Failure::bad_request(message.clone()))));
+                break;
+            }
+        }
+        Ok(report)
+    }
+
+    /// The checks that need Odoo or a person, for all the steps. A repeat has passed them already.
+    async fn clear_beforehand(
+        &self,
+        exchange: &Exchange,
+        checked: &Checked,
+        whole: &Sameness,
+        parts: &[Sameness],
+    ) -> Result<Gate, Failure> {
+        let job = checked.job();
+        if job.steps.len() == 1 {
+            return Ok(Gate::Ask);
+        }
+        for part in parts {
+            if part.prior(exchange).await?.is_some() {
+                return Ok(Gate::Ask);
+            }
+        }
+        job.check_records(exchange).await?;
+        if job.approval().is_none() {
+            return Ok(Gate::Ask);
+        }
+        let mut lookup = Lookup::new(exchange, job.style());
+        let shown = job.event(exchange, changes::describe(job, &mut lookup, Mask::for_store(&exchange.rules)).await?);
+        Ok(self.pass(&Gate::Ask, job, &shown, &whole.fingerprint, exchange).await?.map_or(Gate::Ask, Gate::Approved))
+    }
+
+    async fn step(
+        &self,
+        exchange: &mut Exchange,
+        operation: &Call,
+        permit: &Permit,
+        sameness: &Sameness,
+        progress: &mut Progress,
+    ) -> Result<Answer, Failure> {
+        let call = substitute(operation, &|step| {
+            let message = || format!("This step was not run, because step {step}, to which it refers, failed.");
+            progress.made.get(step).copied().flatten().ok_or_else(|| Refusal::new(Code::BadRequest, message()))
+        })?;
+        let with_real_ids = if call == *operation { None } else { Some(exchange.decide(call).await?) };
+        let permit = with_real_ids.as_ref().unwrap_or(permit);
+        if !is_write(permit) {
+            return exchange.read(permit).await;
+        }
+        match self.perform(exchange, Job::single(permit), sameness, &mut progress.gate).await? {
+            Performed::Results { mut results, replayed } => {
+                let result = results.pop().unwrap_or_default();
+                progress.has_written = true;
+                progress.made.push(created_id(&brief(permit, &result)));
+                answer(exchange, permit, &result, replayed).await
+            }
+            Performed::NotLoaded { report, .. } => Err(report::not_loaded(exchange, Some(permit), &report).await),
+        }
+    }
+}
+
+/// The batch itself succeeds, so nobody else records the refusal of a step.
+fn record_refusal(exchange: &Exchange, operation: &Call, failure: &Failure) {
+    if let (Cause::Refused(refusal), false) = (&failure.cause, failure.recorded) {
+        exchange.gateway.store.record_refusal(Event {
+            model: operation.model.clone(),
+            method: operation.method.clone(),
+            code: refusal.code.as_str().to_owned(),
+            message: refusal.message.clone(),
+            rule: refusal.rule.clone().unwrap_or_default(),
+            ..exchange.event()
+        });
+    }
+}
+
+/// The first write takes the client's key itself, so that a reuse of it for another call shows.
+fn parts(exchange: &Exchange, checked: &Checked, whole: &Sameness) -> Vec<Sameness> {
+    let first_write = checked.permits.iter().position(is_write);
+    let part = |(step, permit): (usize, &Permit)| {
+        let own = |key: &String| if Some(step) == first_write { key.clone() } else { format!("{key} (step {step})") };
+        let fingerprint = fingerprint::of(&exchange.gateway.store, json!([whole.fingerprint, step]));
+        Sameness { key: whole.key.as_ref().filter(|_| is_write(permit)).map(own), fingerprint }
+    };
+    checked.permits.iter().enumerate().map(part).collect()
+}

@@ -1,0 +1,192 @@
+//! What a job changes: the values before, read once for each model, beside the values sent.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use futures_util::future::try_join_all;
+use odoo_firewall_rules::{Action, Kind, Schema};
+use odoo_firewall_store::Change;
+use serde_json::Value;
+
+use super::fingerprint::action_name;
+use super::job::{Job, Planned};
+use super::lookup::{Lookup, Row};
+use super::masking::{MASKED, Mask};
+use super::values::{ids_in, linked_ids, root};
+use crate::odoo::OdooError;
+use crate::outcome::Failure;
+
+/// What a person needs to know of a record on which a business method runs, where its model has these fields.
+const SUMMARY: &[&str] = &[
+    "name",
+    "ref",
+    "state",
+    "move_type",
+    "partner_id",
+    "partner_bank_id",
+    "amount",
+    "amount_total",
+    "currency_id",
+    "date",
+    "invoice_date",
+    "date_order",
+    "journal_id",
+    "company_id",
+    "stage_id",
+    "active",
+];
+
+/// The context keys on which a field's value depends.
+const VALUE_CONTEXT: [&str; 2] = ["lang", "allowed_company_ids"];
+
+struct Target<'a> {
+    planned: &'a Planned<'a>,
+    ids: Vec<i64>,
+    fields: Vec<&'a str>,
+}
+
+/// One change for each of the job's writes, in the same order.
+pub async fn describe(job: Job<'_>, lookup: &mut Lookup<'_>, mask: Mask<'_>) -> Result<Vec<Change>, Failure> {
+    let planned = job.writes();
+    let schema = lookup.exchange.rules.schema();
+    lookup.find_imported(&planned).await.map_err(|error| Failure::upstream(&error))?;
+    let mut targets = Vec::with_capacity(planned.len());
+    for planned in &planned {
+        let ids = lookup.imported(planned).map_or_else(|| job.real_ids(&planned.write.ids), |id| vec![id]);
+        let is_read = !ids.is_empty() || drops_lines(planned);
+        let fields = if is_read { fields_before(planned, schema, lookup).await? } else { Vec::new() };
+        targets.push(Target { planned, ids, fields });
+    }
+
+    // Which lines a one2many drops shows only in its parent's values, so their models are read second.
+    let waiting = line_models(&planned);
+    let first: Vec<_> =
+        targets.iter().filter(|target| !waiting.contains(target.planned.write.model.as_str())).collect();
+    read(&first, lookup, mask).await?;
+    for target in targets.iter_mut().filter(|target| drops_lines(target.planned)) {
+        target.ids = dropped_lines(target.planned, &planned, lookup);
+    }
+    let is_left = |planned: &Planned| drops_lines(planned) || waiting.contains(planned.write.model.as_str());
+    let second: Vec<_> = targets.iter().filter(|target| is_left(target.planned)).collect();
+    read(&second, lookup, mask).await?;
+
+    Ok(targets.into_iter().map(|target| change(target, job, lookup, mask)).collect())
+}
+
+fn drops_lines(planned: &Planned) -> bool {
+    planned.write.action == Action::Delete && planned.write.ids.is_empty() && planned.parent.is_some()
+}
+
+/// The models of dropped lines, less those that are parents as well.
+fn line_models<'a>(planned: &[Planned<'a>]) -> HashSet<&'a str> {
+    let lines = || planned.iter().filter(|planned| drops_lines(planned));
+    let parents: HashSet<_> =
+        lines().filter_map(|line| Some(planned.get(line.parent?.0)?.write.model.as_str())).collect();
+    lines().map(|line| line.write.model.as_str()).filter(|model| !parents.contains(model)).collect()
+}
+
+fn dropped_lines(line: &Planned, planned: &[Planned], lookup: &Lookup) -> Vec<i64> {
+    let Some((parent, field)) = line.parent.and_then(|(index, field)| Some((planned.get(index)?.write, field))) else {
+        return Vec::new();
+    };
+    let kept: HashSet<i64> = parent.values.get(field).map(linked_ids).into_iter().flatten().collect();
+    let lines = parent.ids.iter().filter_map(|id| lookup.row(&parent.model, *id)?.get(field));
+    lines.flat_map(ids_in).filter(|id| !kept.contains(id)).collect()
+}
+
+async fn fields_before<'a>(
+    planned: &Planned<'_>,
+    schema: &'a Schema,
+    lookup: &Lookup<'_>,
+) -> Result<Vec<&'a str>, Failure> {
+    let write = planned.write;
+    let Some(model) = schema.model(&write.model) else { return Ok(Vec::new()) };
+    let named = |name: &str| schema.field(model, name);
+    let mut fields: Vec<_> = match write.action {
+        Action::Create | Action::Write => write.values.keys().filter_map(|column| named(root(column))).collect(),
+        Action::Method(_) => SUMMARY.iter().filter_map(|name| named(name)).collect(),
+        Action::Delete => schema.fields(model).filter(|field| field.stored && field.kind != Kind::Binary).collect(),
+    };
+    if !matches!(write.action, Action::Create | Action::Write) {
+        let readable = lookup.exchange.readable_fields(&write.model).await?;
+        fields.retain(|field| field.kind != Kind::One2many && readable.contains(&field.name));
+    }
+    Ok(named("display_name").into_iter().chain(fields).map(|field| field.name.as_str()).collect())
+}
+
+async fn read(targets: &[&Target<'_>], lookup: &mut Lookup<'_>, mask: Mask<'_>) -> Result<(), Failure> {
+    let mut by_model = BTreeMap::<&str, (BTreeSet<i64>, BTreeSet<&str>, Row)>::new();
+    for target in targets.iter().filter(|target| !target.ids.is_empty()) {
+        let model = target.planned.write.model.as_str();
+        let context = target.planned.permit.context();
+        let kept = VALUE_CONTEXT.iter().filter_map(|key| Some((key.to_string(), context?.get(*key)?.clone())));
+        let (ids, fields, _) =
+            by_model.entry(model).or_insert_with(|| (BTreeSet::new(), BTreeSet::new(), kept.collect()));
+        ids.extend(&target.ids);
+        fields.extend(target.fields.iter().filter(|field| !mask.hides(model, field)));
+    }
+    let mut reads = Vec::new();
+    for (model, (ids, fields, context)) in &by_model {
+        reads.push(read_what_is_allowed(
+            lookup,
+            model,
+            ids.iter().copied().collect(),
+            fields.iter().copied().collect(),
+            context,
+        ));
+    }
+    let rows = try_join_all(reads).await?;
+    for (model, rows) in by_model.keys().zip(rows) {
+        lookup.remember(model, rows);
+    }
+    Ok(())
+}
+
+/// One field that Odoo will not give this caller must not blank the others. If it gives none, the write goes on
+/// without them, to get Odoo's own answer.
+async fn read_what_is_allowed(
+    lookup: &Lookup<'_>,
+    model: &str,
+    ids: Vec<i64>,
+    mut fields: Vec<&str>,
+    context: &Row,
+) -> Result<Vec<Row>, Failure> {
+    let mut rows = lookup.read(model, &ids, &fields, context).await;
+    if matches!(&rows, Err(error @ OdooError::Fault(_)) if !error.is_access_denied()) {
+        let (schema, readable) = (lookup.exchange.rules.schema(), lookup.exchange.readable_fields(model).await?);
+        let is_stored = |name: &str| {
+            schema.model(model).and_then(|model| schema.field(model, name)).is_some_and(|field| field.stored)
+        };
+        fields.retain(|name| is_stored(name) && readable.iter().any(|readable| readable == name));
+        rows = lookup.read(model, &ids, &fields, &Row::new()).await;
+    }
+    match rows {
+        Err(OdooError::Fault(_)) => Ok(Vec::new()),
+        other => other.map_err(|error| Failure::upstream(&error)),
+    }
+}
+
+fn change(target: Target, job: Job, lookup: &Lookup, mask: Mask) -> Change {
+    let Target { planned: planned @ Planned { write, parent, .. }, ids, fields } = target;
+    let before = ids.iter().filter_map(|id| {
+        let row = lookup.row(&write.model, *id)?;
+        let value = |field: &str| match mask.hides(&write.model, field) {
+            true => matches!(write.action, Action::Write).then(|| MASKED.into()),
+            false => row.get(field).cloned(),
+        };
+        let values = fields.iter().filter_map(|field| Some((field.to_string(), value(field)?)));
+        Some(mask.record(&write.model, &[("id".to_owned(), Value::from(*id))].into_iter().chain(values).collect()))
+    });
+    let mut values = mask.sent(write);
+    values.extend(write.copy_of.map(|source| ("$copy_of".to_owned(), source.into())));
+    let new_records: Vec<_> = write.ids.iter().filter(|id| !job.placeholders.is_real(**id)).copied().collect();
+    values.extend((!new_records.is_empty()).then(|| ("$records".to_owned(), new_records.into())));
+    values.values_mut().for_each(|value| job.placeholders.spell(value));
+    Change {
+        model: write.model.clone(),
+        action: action_name(if lookup.is_new(planned) { &Action::Create } else { &write.action }).to_owned(),
+        before: before.collect(),
+        ids,
+        values,
+        parent: parent.map(|(index, field)| (index, field.to_owned())),
+    }
+}

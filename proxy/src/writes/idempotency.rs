@@ -1,0 +1,153 @@
+//! A repeat of a keyed write gets the first answer, and never runs the write again.
+
+use odoo_firewall_rules::{Code, Permit};
+use odoo_firewall_store::{Conclusion, Entry, Key, Outcome, Prior};
+use serde_json::{Value, json};
+
+use super::action::{Order, Report};
+use super::answers::{self, Kept, Stored};
+use super::job::{Job, creates};
+use super::lookup::Lookup;
+use super::methods::{Returns, returns};
+use super::store_failure;
+use crate::odoo::OdooError;
+use crate::outcome::Failure;
+use crate::pipeline::Exchange;
+
+const LONGEST_KEY: usize = 255;
+const ANSWER_LOST: &str = "The answer to the first call with this idempotency key was lost";
+
+/// The member of an entry's details that names the server action through which the write was sent.
+pub const ACTION_DETAIL: &str = "server_action";
+
+/// The request's key, from its header or from the context of its calls.
+pub fn key_of(exchange: &Exchange, permits: &[Permit]) -> Result<Option<String>, Failure> {
+    let mut keys =
+        exchange.idempotency_key.as_deref().into_iter().chain(permits.iter().filter_map(Permit::idempotency_key));
+    let Some(key) = keys.next() else { return Ok(None) };
+    if keys.any(|other| other != key) {
+        return Err(Failure::bad_request("The request has two different idempotency keys. Send one."));
+    }
+    if key.trim().is_empty() || key.chars().count() > LONGEST_KEY {
+        return Err(Failure::bad_request(format!("An idempotency key has 1 to {LONGEST_KEY} characters. Use a UUID.")));
+    }
+    Ok(Some(key.to_owned()))
+}
+
+/// Nobody without the store's secret can name another call's receipt. The action adds the caller's uid.
+pub fn receipt_name(exchange: &Exchange, key: &Key) -> String {
+    let parts = json!([exchange.identity.login, key.key, key.fingerprint]).to_string();
+    exchange.gateway.store.keyed_hash("receipt", parts.as_bytes())
+}
+
+/// The results that the key's first call had, or none if that call turns out not to have run.
+pub async fn repeat(job: Job<'_>, key: &Key, prior: Prior, lookup: &Lookup<'_>) -> Result<Option<Vec<Value>>, Failure> {
+    let (entry, stored) = match prior {
+        Prior::InProgress => return Err(in_progress()),
+        Prior::Reused(first) => return Err(key_reused(&first)),
+        Prior::Unknown { entry, receipted: false } => return Err(outcome_unknown(entry, ANSWER_LOST, false)),
+        Prior::Unknown { entry, receipted: true } => match recover(job, key, entry, lookup).await? {
+            Some(stored) => (entry, stored),
+            None => return Ok(None),
+        },
+        Prior::Done { entry, answer } => {
+            // Odoo sees nothing of a replay, so it has not checked the caller's key.
+            lookup.exchange.reconfirm().await?;
+            let stored = answer.and_then(|answer| serde_json::from_str(&answer).ok());
+            (entry, stored.map_or_else(|| settled_by_hand(job, entry), Ok)?)
+        }
+    };
+    replay(job, key, entry, stored, lookup).await.map(Some)
+}
+
+async fn replay(
+    job: Job<'_>,
+    key: &Key,
+    entry: i64,
+    stored: Stored,
+    lookup: &Lookup<'_>,
+) -> Result<Vec<Value>, Failure> {
+    let exchange = lookup.exchange;
+    let mut event = job.event(exchange, Vec::new());
+    (event.outcome, event.idempotency_key) = (Outcome::Replayed, key.key.clone());
+    event.message = format!("a repeat of entry {entry}");
+    exchange.gateway.store.record(event).await.map_err(store_failure)?;
+    let results = match stored {
+        Stored::Results(kept) => answers::rebuild(job, kept, lookup).await,
+        Stored::Fault(fault) => Err(OdooError::Fault(fault)),
+    };
+    results.map_err(|error| Failure { replayed: true, ..job.failure(exchange, None, error) })
+}
+
+/// An operator found that the write was applied. That is the whole answer, unless it made records.
+fn settled_by_hand(job: Job, entry: i64) -> Result<Stored, Failure> {
+    if job.steps.iter().any(creates) {
+        let message = format!(
+            "This write was applied (audit entry {entry}), but Odoo's answer was lost. Search for the new record."
+        );
+        return Err(Failure::refused(Code::Duplicate, message));
+    }
+    let brief = |permit: &Permit| match returns(permit.call()) {
+        Returns::Plain => Value::Bool(true),
+        _ => permit.ids().into(),
+    };
+    Ok(Stored::Results(job.steps.iter().map(brief).map(Kept::from_brief).collect()))
+}
+
+/// Settles an unknown outcome by the receipt that the write's own transaction left, or did not leave.
+async fn recover(job: Job<'_>, key: &Key, entry: i64, lookup: &Lookup<'_>) -> Result<Option<Stored>, Failure> {
+    let store = &lookup.exchange.gateway.store;
+    let Some(Entry { event, .. }) = store.entry(entry).await.map_err(store_failure)? else {
+        return Err(outcome_unknown(entry, ANSWER_LOST, false));
+    };
+    // `uninstall` deletes the receipts, so only the action that took the write can vouch for it.
+    let action = event
+        .details
+        .get(ACTION_DETAIL)
+        .and_then(Value::as_i64)
+        .ok_or_else(|| outcome_unknown(entry, ANSWER_LOST, false))?;
+    let receipt = receipt_name(lookup.exchange, key);
+    let (conclusion, stored) =
+        match (Order { action, job: None, receipt: Some(&receipt), sweep: false }).send(lookup).await {
+            Ok(Report::NoReceipt) => {
+                (Conclusion::new(Outcome::NotSent, "Odoo has no receipt, so it did not apply the write"), None)
+            }
+            Ok(Report::Receipt(text)) => {
+                let kept = Kept::from_receipt(&text).ok_or_else(|| outcome_unknown(entry, ANSWER_LOST, false))?;
+                let (conclusion, stored) = answers::committed(job, kept);
+                (conclusion, Some(stored))
+            }
+            Ok(_) | Err(OdooError::Fault(_)) => return Err(outcome_unknown(entry, ANSWER_LOST, false)),
+            Err(error) => return Err(outcome_unknown(entry, &error.to_string(), true)),
+        };
+    store.settle(entry, conclusion, "its receipt").await.map_err(store_failure)?;
+    Ok(stored)
+}
+
+/// Clients read the last sentence, to learn whether the first call may still take effect.
+fn key_reused(first: &Prior) -> Failure {
+    let state = match first {
+        Prior::InProgress => "That call is still running.",
+        Prior::Done { .. } => "That call has finished.",
+        Prior::Unknown { .. } | Prior::Reused(_) => "Its outcome is unknown.",
+    };
+    let message = format!("Use a new idempotency key for each new write: this one was used for another call. {state}");
+    Failure::refused(Code::KeyReused, message)
+}
+
+pub fn in_progress() -> Failure {
+    let message = "A call with this idempotency key is still running. Send it again in a moment for its answer.";
+    Failure { retry_after: Some(1), ..Failure::refused(Code::InProgress, message) }
+}
+
+pub fn outcome_unknown(entry: i64, cause: &str, receipted: bool) -> Failure {
+    let next = match receipted {
+        true => "Send the same call with the same idempotency key again: it will get the true result.".to_owned(),
+        false => format!(
+            "Do not send it again. Look in Odoo, and have the operator run \
+             `odoo-firewall audit settle {entry} committed` or `failed`."
+        ),
+    };
+    let message = format!("{cause}. Odoo may or may not have applied this write (audit entry {entry}). {next}");
+    Failure { retry_after: receipted.then_some(1), ..Failure::refused(Code::OutcomeUnknown, message) }
+}

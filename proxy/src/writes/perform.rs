@@ -1,0 +1,210 @@
+//! One write from start to end: the key, the checks, the intent, Odoo, the outcome.
+
+use odoo_firewall_rules::Code;
+use odoo_firewall_store::{Begun, Intent, Key, Pending, Prior};
+use serde_json::Value;
+
+use super::action::Order;
+use super::approvals::Gate;
+use super::idempotency::{self, ACTION_DETAIL};
+use super::job::{Job, is_write};
+use super::lookup::Lookup;
+use super::masking::Mask;
+use super::methods::is_held;
+use super::sending::{self, Ending};
+use super::{Writes, answers, business_keys, changes, store_failure};
+use crate::odoo::OdooError;
+use crate::outcome::Failure;
+use crate::pipeline::Exchange;
+
+/// What makes two requests the same write.
+pub struct Sameness {
+    pub key: Option<String>,
+    pub fingerprint: String,
+}
+
+impl Sameness {
+    fn key(&self) -> Option<Key> {
+        Some(Key { key: self.key.clone()?, fingerprint: self.fingerprint.clone(), receipted: false })
+    }
+
+    /// What became of an earlier call with this key.
+    pub async fn prior(&self, exchange: &Exchange) -> Result<Option<Prior>, Failure> {
+        let Some(key) = self.key() else { return Ok(None) };
+        exchange.gateway.store.prior(&exchange.identity.login, &key).await.map_err(store_failure)
+    }
+}
+
+/// Odoo's results, not filtered yet.
+pub enum Performed {
+    Results { results: Vec<Value>, replayed: bool },
+    NotLoaded { step: usize, report: Value },
+}
+
+enum Start {
+    Started { pending: Pending, action: Option<i64> },
+    Repeat(Prior),
+}
+
+impl Writes {
+    pub(super) async fn perform(
+        &self,
+        exchange: &Exchange,
+        job: Job<'_>,
+        sameness: &Sameness,
+        gate: &mut Gate,
+    ) -> Result<Performed, Failure> {
+        // A round ends without an answer only when it has learnt that an earlier attempt did not run.
+        const ROUNDS: usize = 3;
+        let key = sameness.key();
+        for _ in 0..ROUNDS {
+            let mut lookup = Lookup::new(exchange, job.style());
+            let performed = match (self.start(job, sameness, gate, &mut lookup).await?, &key) {
+                (Start::Started { pending, action }, _) => {
+                    self.finish(job, key.as_ref(), pending, action, &lookup).await?
+                }
+                (Start::Repeat(prior), Some(key)) => {
+                    let results = idempotency::repeat(job, key, prior, &lookup).await?;
+                    results.map(|results| Performed::Results { results, replayed: true })
+                }
+                (Start::Repeat(_), None) => None,
+            };
+            if let Some(performed) = performed {
+                return Ok(performed);
+            }
+        }
+        Err(idempotency::in_progress())
+    }
+
+    /// A repeat skips every check, since the first call may have deleted the record or used up the approval. For the
+    /// same reason a failed check may only mean that a racing repeat came first.
+    async fn start(
+        &self,
+        job: Job<'_>,
+        sameness: &Sameness,
+        gate: &mut Gate,
+        lookup: &mut Lookup<'_>,
+    ) -> Result<Start, Failure> {
+        let exchange = lookup.exchange;
+        if let Some(prior) = sameness.prior(exchange).await? {
+            return Ok(Start::Repeat(prior));
+        }
+        let mut has_leases = false;
+        let start = self.begin(job, sameness, gate, lookup, &mut has_leases).await;
+        if has_leases && !matches!(start, Ok(Start::Started { .. })) {
+            business_keys::release(exchange).await;
+        }
+        match start {
+            Err(failure) => sameness.prior(exchange).await.ok().flatten().map(Start::Repeat).ok_or(failure),
+            started => started,
+        }
+    }
+
+    async fn begin(
+        &self,
+        job: Job<'_>,
+        sameness: &Sameness,
+        gate: &mut Gate,
+        lookup: &mut Lookup<'_>,
+        has_leases: &mut bool,
+    ) -> Result<Start, Failure> {
+        let exchange = lookup.exchange;
+        job.check_records(exchange).await?;
+        let (action, changes) = tokio::try_join!(
+            self.action_for(exchange, job, sameness.key.is_some()),
+            changes::describe(job, lookup, Mask::for_store(&exchange.rules)),
+        )?;
+        let mut event = job.event(exchange, changes);
+        let claims = business_keys::Claims::of(job, lookup).await?;
+        *has_leases = !claims.is_empty();
+        claims.secure(lookup).await?;
+        let approval = self.pass(gate, job, &event, &sameness.fingerprint, exchange).await?;
+        job.steps.iter().filter(|permit| is_write(permit)).try_for_each(|permit| exchange.charge(permit))?;
+
+        event.details.extend(action.map(|action| (ACTION_DETAIL.to_owned(), action.into())));
+        let key = sameness.key().map(|key| Key { receipted: action.is_some(), ..key });
+        match exchange.gateway.store.begin(Intent { event, key, approval }).await.map_err(store_failure)? {
+            Begun::Started(pending) => {
+                gate.spend();
+                Ok(Start::Started { pending, action })
+            }
+            Begun::Prior(prior) => Ok(Start::Repeat(prior)),
+            Begun::ApprovalGone => Err(Failure::refused(
+                Code::ApprovalRequired,
+                "The approval for this call has just been used or withdrawn. Send the call again to ask for a new one.",
+            )),
+        }
+    }
+
+    /// Several steps need the action. One needs it only for a receipt.
+    pub(super) async fn action_for(
+        &self,
+        exchange: &Exchange,
+        job: Job<'_>,
+        keyed: bool,
+    ) -> Result<Option<i64>, Failure> {
+        let account = &exchange.gateway.account;
+        let upstream = |error| Failure::upstream(&error);
+        if job.steps.len() == 1 {
+            let wants_receipt = keyed && job.steps.iter().all(is_held);
+            return if wants_receipt { self.action.find(account).await.map_err(upstream) } else { Ok(None) };
+        }
+        match self.action.find_unless_absent(account).await.map_err(upstream)? {
+            Some(action) => Ok(Some(action)),
+            None => Err(Failure::bad_request(
+                "An atomic batch of several writes needs the firewall's server action in Odoo. \
+                 Have the operator run `odoo-firewall install`, or send the batch with \"atomic\": false.",
+            )),
+        }
+    }
+
+    /// Gives none if the server action was gone, and so nothing ran.
+    async fn finish(
+        &self,
+        job: Job<'_>,
+        key: Option<&Key>,
+        pending: Pending,
+        action: Option<i64>,
+        lookup: &Lookup<'_>,
+    ) -> Result<Option<Performed>, Failure> {
+        let exchange = lookup.exchange;
+        let receipt = key.filter(|_| action.is_some()).map(|key| idempotency::receipt_name(exchange, key));
+        let mut ending = match (action, job.steps) {
+            (None, [permit]) => sending::directly(exchange, permit).await,
+            (None, _) => Ending::Error { step: None, error: OdooError::NotSent("The server action is missing".into()) },
+            (Some(action), _) => {
+                let order =
+                    Order { action, job: Some(job), receipt: receipt.as_deref(), sweep: self.action.sweep_is_due() };
+                sending::through_action(job, order, lookup).await
+            }
+        };
+        let is_gone = matches!(ending, Ending::Error { step: None, error: OdooError::Fault(_) })
+            && self.action.find_anew(&exchange.gateway.account).await.is_ok_and(|now| now != action);
+        if is_gone {
+            ending = Ending::Error { step: None, error: OdooError::NotSent("The server action was removed".into()) };
+        }
+
+        let entry = pending.id();
+        if let Err(error) = pending.finish(sending::conclusion(job, &ending, exchange)).await {
+            tracing::error!(entry, %error, "a write's outcome is not saved yet; the store keeps trying");
+        }
+        let recorded = |failure| Failure { recorded: true, ..failure };
+        Ok(Some(match ending {
+            _ if is_gone => return Ok(None),
+            Ending::Results(results) => Performed::Results { results, replayed: false },
+            Ending::Receipt(kept) => {
+                let results = answers::rebuild(job, kept, lookup).await;
+                Performed::Results {
+                    results: results.map_err(|error| job.failure(exchange, None, error))?,
+                    replayed: true,
+                }
+            }
+            Ending::NotLoaded { step, report } => Performed::NotLoaded { step, report },
+            Ending::Error { error: OdooError::Unknown(cause), .. } => {
+                tracing::warn!(entry, cause, "the outcome of a write is unknown");
+                return Err(recorded(idempotency::outcome_unknown(entry, &cause, receipt.is_some())));
+            }
+            Ending::Error { step, error } => return Err(recorded(job.failure(exchange, step, error))),
+        }))
+    }
+}

@@ -1,0 +1,102 @@
+//! Sends a job to Odoo once, and concludes from the answer what became of it.
+
+use odoo_firewall_rules::Permit;
+use odoo_firewall_store::{Conclusion, Outcome};
+use serde_json::Value;
+
+use super::action::{Order, Report, Stop};
+use super::answers::{self, Kept, Stored, shaped};
+use super::job::Job;
+use super::lookup::Lookup;
+use super::masking::{MASKED, Mask};
+use super::methods::{Returns, is_held, returns};
+use super::values::any_leaf;
+use crate::odoo::{Fault, OdooError};
+use crate::pipeline::Exchange;
+
+pub enum Ending {
+    Results(Vec<Value>),
+    /// An earlier call with this key had committed.
+    Receipt(Vec<Kept>),
+    NotLoaded {
+        step: usize,
+        report: Value,
+    },
+    Error {
+        step: Option<usize>,
+        error: OdooError,
+    },
+}
+
+pub async fn directly(exchange: &Exchange, permit: &Permit) -> Ending {
+    match exchange.send(permit).await.and_then(|reply| reply.parse::<Value>()) {
+        Ok(report) if returns(permit.call()) == Returns::Loaded && report.get("ids") == Some(&false.into()) => {
+            Ending::NotLoaded { step: 0, report }
+        }
+        Ok(result) => Ending::Results(vec![result]),
+        Err(error) => Ending::Error { step: Some(0), error },
+    }
+}
+
+pub async fn through_action(job: Job<'_>, order: Order<'_>, lookup: &Lookup<'_>) -> Ending {
+    let unknown = |why: &str| Ending::Error { step: None, error: OdooError::Unknown(why.to_owned()) };
+    let midway = || unknown("A method committed part of its work and then failed");
+    match order.send(lookup).await {
+        Ok(Report::Results(results)) if results.len() == job.steps.len() => {
+            Ending::Results(job.steps.iter().zip(results).map(|(permit, result)| shaped(permit, result)).collect())
+        }
+        Ok(Report::Results(_) | Report::NoReceipt) => unknown("The server action's answer does not fit the call"),
+        Ok(Report::Receipt(text)) => Kept::from_receipt(&text).map_or_else(midway, Ending::Receipt),
+        Ok(Report::NotLoaded { step, result }) => Ending::NotLoaded { step, report: result },
+        Err(OdooError::Fault(fault)) => match Stop::of(&fault) {
+            Stop::Step(step) => Ending::Error { step: Some(step), error: OdooError::Fault(fault) },
+            Stop::Unmarked => Ending::Error { step: None, error: OdooError::Fault(fault) },
+            Stop::AfterCommit => midway(),
+        },
+        Err(error) => Ending::Error { step: None, error },
+    }
+}
+
+/// What the store learns of the ending. It holds no hidden value.
+pub fn conclusion(job: Job, ending: &Ending, exchange: &Exchange) -> Conclusion {
+    let mask = Mask::for_store(&exchange.rules);
+    match ending {
+        Ending::Results(results) => {
+            let kept = job.steps.iter().zip(results).map(|(permit, result)| Kept::of(permit, result, mask));
+            answers::committed(job, kept.collect()).0
+        }
+        Ending::Receipt(kept) => Conclusion {
+            message: "an earlier attempt had committed, as its receipt shows".into(),
+            ..answers::committed(job, kept.clone()).0
+        },
+        Ending::NotLoaded { .. } => Conclusion::new(Outcome::Failed, "Odoo refused the rows, and loaded none"),
+        Ending::Error { error: OdooError::NotSent(why), .. } => Conclusion::new(Outcome::NotSent, why),
+        Ending::Error { error: OdooError::Unknown(why), .. } => Conclusion::new(Outcome::Unknown, why),
+        Ending::Error { error: error @ OdooError::Fault(fault), step } => {
+            let fault = storable(fault, job, exchange);
+            let at = job.named_step(*step).map(|step| format!("step {step}: ")).unwrap_or_default();
+            let failed = Conclusion::new(Outcome::Failed, &format!("{at}{}: {}", fault.name, fault.message));
+            let never_ran = error.is_access_denied() || fault.name.starts_with("werkzeug.");
+            let is_rolled_back = never_ran || job.steps.iter().all(is_held);
+            // Another method may have committed part of its work, so its key stays taken.
+            Conclusion { answer: (!is_rolled_back).then(|| Stored::Fault(fault).to_text()), ..failed }
+        }
+    }
+}
+
+/// Odoo's messages quote values, both those sent and those of the record.
+fn storable(fault: &Fault, job: Job, exchange: &Exchange) -> Fault {
+    let mask = Mask::for_store(&exchange.rules);
+    let sends_hidden = job
+        .steps
+        .iter()
+        .flat_map(Permit::writes)
+        .any(|write| any_leaf(&mask.sent(write).into(), &|leaf| leaf == MASKED));
+    let is_for_all =
+        exchange.rules.roles().all(|role| role.error_message(&fault.name, &fault.message) == fault.message);
+    let message = match is_for_all && !sends_hidden {
+        true => fault.message.clone(),
+        false => "Odoo's message is not kept, because it may quote a hidden value.".to_owned(),
+    };
+    Fault { message, debug: String::new(), ..fault.clone() }
+}
