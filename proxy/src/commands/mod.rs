@@ -4,8 +4,12 @@ pub mod options;
 
 mod approvals;
 mod audit;
+mod check;
+mod explain;
 mod init;
 mod install;
+mod roles;
+mod scan;
 mod serve;
 mod store;
 mod suggest;
@@ -24,6 +28,12 @@ enum Command {
     Serve(Box<serve::Args>),
     /// Print the built-in policy, as a start for your own
     Init(init::Args),
+    /// Validate a policy against Odoo, and show what each rule hides
+    Check(check::Args),
+    /// Show why a field is hidden
+    Explain(explain::Args),
+    /// Look for hidden values in what a role can still read
+    Scan(scan::Args),
     /// Print the smallest policy that allows what watched roles did
     Suggest(suggest::Args),
     /// Create, list and revoke the tokens that clients hold in place of Odoo's keys
@@ -47,6 +57,9 @@ impl Command {
         match self {
             Self::Serve(args) => serve::run(*args).await,
             Self::Init(args) => init::run(args).await,
+            Self::Check(args) => check::run(args).await,
+            Self::Explain(args) => explain::run(args).await,
+            Self::Scan(args) => scan::run(args).await,
             Self::Suggest(args) => suggest::run(args).await,
             Self::Token(args) => token::run(args).await,
             Self::Install(args) => install::install(args).await,

@@ -1,0 +1,208 @@
+//! `scan`: looks for real hidden values in what a role can still read. It never prints a value.
+
+mod samples;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{anyhow, bail};
+use clap::value_parser;
+use futures_util::{StreamExt, stream};
+use indicatif::{ProgressBar, ProgressStyle};
+use odoo_firewall_rules::json::Reader;
+use odoo_firewall_rules::{Call, Caller, Decision, Field, Model, Origin, Role, Schema, Visibility, VisibleRecords};
+use serde_json::{Map, Value, json};
+
+use self::samples::{Form, Samples};
+use super::roles::{RoleOptions, Roles};
+use crate::odoo::{Account, Fault, OdooError, positional};
+
+/// Few enough to leave a live Odoo its workers.
+const CONCURRENT_CALLS: usize = 3;
+
+type Row = Map<String, Value>;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many of each model's newest records to take hidden values from
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    samples: u32,
+    /// How many of each model's newest records to look through, within the role's max_rows
+    #[arg(long, value_name = "N", default_value_t = 300, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    rows: u32,
+    #[command(flatten)]
+    roles: RoleOptions,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let Roles { account, rules, chosen } = args.roles.compile().await?;
+    let mut found = false;
+    for role in &chosen {
+        let scan = Scan { account: &account, schema: rules.schema(), role, args: &args };
+        let finds = scan.run().await?;
+        found |= !finds.is_empty();
+        scan.print(&finds)?;
+    }
+    Ok(if found { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// For each visible field, the hidden fields whose values it shows.
+type Finds = BTreeMap<String, BTreeSet<String>>;
+
+struct Scan<'a> {
+    account: &'a Account,
+    schema: &'a Schema,
+    role: &'a Arc<Role>,
+    args: &'a Args,
+}
+
+/// Some fields of one model.
+struct Read<'a> {
+    model: &'a Model,
+    fields: Vec<&'a Field>,
+}
+
+impl Read<'_> {
+    fn newest(&self, limit: u32) -> Call {
+        let fields: Vec<_> = self.fields.iter().map(|field| &field.name).collect();
+        let options = json!({"fields": fields, "limit": limit, "order": "id desc", "context": {"active_test": false}});
+        positional(&self.model.name, "search_read", json!([[]]), options)
+    }
+}
+
+impl<'a> Scan<'a> {
+    async fn run(&self) -> anyhow::Result<Finds> {
+        let (role, schema) = (self.role, self.schema);
+        let named: BTreeSet<_> =
+            role.hidden_fields().filter(|it| it.origin == Origin::Rule).map(|it| it.name).collect();
+        let mut columns = Vec::new();
+        let hidden = self.reads(|_, field| named.contains(&schema.full_name(field)));
+        let mut unread = self
+            .each("Sampling hidden values", hidden, false, |field, values| {
+                columns.push((schema.full_name(field), field.kind, values));
+            })
+            .await?;
+        let samples = Samples::new(columns)?;
+
+        let visible = self.reads(|model, field| {
+            let is_open = role.can_read(&model.name) && role.visibility(&model.name, &field.name) != Visibility::Hidden;
+            // A computed number is slow to read, and seldom a plain copy.
+            is_open && samples.could_be_in(field.kind) && (field.stored || Form::of(field.kind) == Some(Form::Text))
+        });
+        let (mut finds, mut searched) = (Finds::new(), 0);
+        unread.extend(
+            self.each("Searching visible fields", visible, true, |field, values| {
+                searched += 1;
+                let sources = samples.shown_in(field.kind, &values);
+                if !sources.is_empty() {
+                    finds.insert(schema.full_name(field), sources);
+                }
+            })
+            .await?,
+        );
+
+        let (name, count) = (role.name(), samples.count());
+        eprintln!("Role {name}: looked for {count} hidden values in {searched} fields; {} show one.", finds.len());
+        if !unread.is_empty() {
+            let models = unread.into_iter().collect::<Vec<_>>().join(", ");
+            eprintln!("  Odoo did not let {:?} read all of: {models}", self.account.login);
+        }
+        Ok(finds)
+    }
+
+    /// Stored and computed fields are read apart, so that a computation that fails costs only its own kind.
+    fn reads(&self, wanted: impl Fn(&Model, &Field) -> bool) -> Vec<Read<'a>> {
+        let mut reads = Vec::new();
+        for model in self.schema.models().filter(|model| !model.mixin && !model.transient) {
+            let fields = self.schema.fields(model).filter(|field| field.described && Form::of(field.kind).is_some());
+            let (stored, computed): (Vec<_>, _) = fields.filter(|it| wanted(model, it)).partition(|it| it.stored);
+            reads.extend(
+                [stored, computed].into_iter().filter(|it| !it.is_empty()).map(|fields| Read { model, fields }),
+            );
+        }
+        reads
+    }
+
+    /// Hands each field's values to `take`, and gives the models that Odoo would not read.
+    async fn each(
+        &self,
+        title: &'static str,
+        reads: Vec<Read<'a>>,
+        as_role: bool,
+        mut take: impl FnMut(&'a Field, Vec<Value>),
+    ) -> anyhow::Result<BTreeSet<&'a str>> {
+        let style = ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}")?;
+        let progress = ProgressBar::new(reads.len() as u64).with_style(style).with_message(title);
+        let mut answers = stream::iter(reads)
+            .map(
+                |read| async move { (if as_role { self.as_role(&read).await } else { self.as_is(&read).await }, read) },
+            )
+            .buffer_unordered(CONCURRENT_CALLS);
+        let mut unread = BTreeSet::new();
+        while let Some((rows, Read { model, fields })) = answers.next().await {
+            progress.inc(1);
+            let mut rows = match rows {
+                // Odoo's message could quote a value.
+                Err(error) if is_refusal_by_odoo(&error) => {
+                    unread.insert(model.name.as_str());
+                    continue;
+                }
+                other => other?,
+            };
+            for field in fields {
+                take(field, rows.iter_mut().filter_map(|row| row.swap_remove(&field.name)).collect());
+            }
+        }
+        progress.finish_and_clear();
+        Ok(unread)
+    }
+
+    async fn as_is(&self, read: &Read<'_>) -> anyhow::Result<Vec<Row>> {
+        Ok(self.account.send(&read.newest(self.args.samples)).await?.parse()?)
+    }
+
+    /// Goes through the engine, so that record filters and scrubbing apply as they do to a client.
+    async fn as_role(&self, read: &Read<'_>) -> anyhow::Result<Vec<Row>> {
+        let permit = match self.role.decide(read.newest(self.args.rows), Caller { paging: true, readable_fields: None })
+        {
+            Decision::Permit(permit) => permit,
+            Decision::Refusal(refusal) => bail!("cannot scan {}: {refusal}", read.model.name),
+            Decision::NeedsFields(_) => bail!("cannot scan {} without a list of fields", read.model.name),
+        };
+        let reply = self.account.send(permit.call()).await?;
+        let filtered = permit.plan().filter(&mut Reader::new(reply.json())?, &VisibleRecords::default());
+        Ok(serde_json::from_str(&filtered.map_err(|refusal| anyhow!("{refusal}"))?.json)?)
+    }
+
+    /// The output can be appended to the policy file as it is.
+    fn print(&self, finds: &Finds) -> std::io::Result<()> {
+        let mut out = std::io::stdout().lock();
+        for (name, sources) in finds.iter().filter(|(name, _)| !self.goes_with_another(name, finds)) {
+            let role = json!(self.role.name());
+            writeln!(out, "\n# The role {role} reads hidden values in {name}. Scrub it, hide it, or keep this link.")?;
+            writeln!(out, "[[link]]\nfrom = {}\nto = {}", json!(sources), json!([name]))?;
+            writeln!(out, "why = \"was seen to hold its values\"")?;
+        }
+        Ok(())
+    }
+
+    /// Whether hiding another of the finds hides this one too.
+    fn goes_with_another(&self, name: &str, finds: &Finds) -> bool {
+        let schema = self.schema;
+        let found = name.rsplit_once('.').and_then(|(model, field)| {
+            let model = schema.model(model)?;
+            Some((model, schema.field(model, field)?))
+        });
+        found.is_some_and(|(model, field)| {
+            let paths = field.related.iter().chain(field.depends.iter().filter(|_| !field.stored));
+            let mut sources = paths.filter_map(|path| schema.path(model, path)?.pop()).map(|it| schema.full_name(it));
+            sources.any(|source| source != name && finds.contains_key(&source))
+        })
+    }
+}
+
+fn is_refusal_by_odoo(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(OdooError::Fault(fault)) if fault.name != Fault::ACCESS_DENIED)
+}
