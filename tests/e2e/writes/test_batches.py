@@ -1,0 +1,198 @@
+"""Batches, with the server action installed."""
+
+import pytest
+from write_samples import (
+    OPEN_POLICY,
+    field,
+    fresh,
+    keyed,
+    new_partner,
+    order_values,
+    partners_named,
+    ref,
+    step,
+    writes_of,
+)
+
+pytestmark = [pytest.mark.odoo14, pytest.mark.usefixtures("installed_for_module")]
+PARTNER = "res.partner"
+
+
+@pytest.fixture(scope="module")
+def firewall(start_module_firewall, module_relay):
+    policy = OPEN_POLICY + 'hide = ["res.partner.website"]\nlimits = { max_rows = 5, default_rows = 5 }'
+    return start_module_firewall(policy, upstream=module_relay.url)
+
+
+def batch(firewall, *operations, headers=None, **options):
+    return firewall.client().api("batch", {"operations": operations, **options}, headers)
+
+
+def sale(odoo, name):
+    return [
+        step(PARTNER, "create", {"name": name}),
+        step("sale.order", "create", order_values(odoo, ref(0))),
+        step("sale.order", "action_confirm", [ref(1)]),
+    ]
+
+
+def test_a_partner_an_order_and_its_confirmation_commit_whole(firewall, odoo):
+    name = fresh()
+
+    partner, order, confirmed = batch(firewall, *sale(odoo, name)).value["results"]
+
+    assert confirmed is True
+    (read,) = odoo.call("sale.order", "read", [order], ["partner_id", "state", "create_uid"])
+    assert (read["partner_id"], read["state"]) == ([partner, name], "sale")
+    assert read["create_uid"][0] == odoo.users["agent"].uid
+    (entry,) = firewall.audit("--model", "sale.order", "--record", order)
+    changes = {(change["model"], change["action"]): change for change in entry["writes"]}
+    assert entry["outcome"] == "committed"
+    assert changes["sale.order", "create"]["values"]["partner_id"] == ref(0)
+    assert changes["sale.order", "action_confirm"]["ids"] == [order]
+
+
+def test_nothing_is_left_when_the_last_step_fails(firewall, odoo):
+    name, orders = fresh(), odoo.call("sale.order", "search_count", [])
+
+    reply = batch(firewall, *sale(odoo, name), step("sale.order", "unlink", [ref(1)]))
+
+    assert (reply.status, reply.error_name, reply.json()["step"]) == (422, "odoo.exceptions.UserError", 3)
+    assert (partners_named(odoo, name), odoo.call("sale.order", "search_count", [])) == ([], orders)
+    assert writes_of(firewall)[-1]["outcome"] == "failed"
+
+
+FAILING = {
+    "a database constraint": lambda odoo: step(PARTNER, "write", [new_partner(odoo)], {"name": False}),
+    "a required field": lambda odoo: step("crm.tag", "create", {"name": False}),
+    "a missing right": lambda odoo: step("res.country", "unlink", [1]),
+    "a wrong value": lambda odoo: step(PARTNER, "write", [new_partner(odoo)], {"type": "no such type"}),
+}
+
+
+@pytest.mark.parametrize("cause", FAILING)
+def test_a_step_fails_as_it_does_when_sent_alone(firewall, odoo, cause):
+    failing, name = FAILING[cause](odoo), fresh()
+
+    alone = firewall.client().api("call", failing)
+    together = batch(firewall, step(PARTNER, "create", {"name": name}), failing)
+
+    assert alone.code is None
+    assert (together.status, together.error_name, together.error) == (alone.status, alone.error_name, alone.error)
+    assert partners_named(odoo, name) == []
+
+
+def test_creates_that_run_together_keep_their_results_and_their_blame(firewall, odoo):
+    names = [fresh() for _ in range(4)]
+    creates = [step(PARTNER, "create", {"name": names[0]}), step(PARTNER, "create", [{"name": n} for n in names[1:3]])]
+    child = step(PARTNER, "create", {"name": names[3], "parent_id": ref(0)})
+
+    failed = batch(firewall, *creates, step(PARTNER, "create", {"name": "x", "type": "no such type"}), child)
+    first, pair, last = batch(firewall, *creates, child).value["results"]
+
+    assert failed.json()["step"] == 2
+    assert [[first], pair[:1], pair[1:], [last]] == [partners_named(odoo, name) for name in names]
+    assert field(odoo, PARTNER, last, "parent_id")[0] == first
+
+
+def test_a_failed_load_fails_its_batch(firewall, odoo):
+    name = fresh()
+
+    reply = batch(
+        firewall, step(PARTNER, "create", {"name": name}), step(PARTNER, "load", ["name", "type"], [["x", "y"]])
+    )
+
+    assert (reply.json()["step"], partners_named(odoo, name)) == (1, [])
+
+
+def test_each_step_has_its_own_context_and_no_other(firewall, odoo):
+    archived = new_partner(odoo, active=False)
+    count = [["id", "=", archived]]
+
+    results = batch(
+        firewall,
+        step(PARTNER, "create", {"name": fresh()}, context={"default_city": "Ghent"}),
+        step(PARTNER, "create", {"name": fresh()}),
+        step(PARTNER, "search_count", count, context={"active_test": False}),
+        step(PARTNER, "search_count", count),
+    ).value["results"]
+
+    assert [field(odoo, PARTNER, partner, "city") for partner in results[:2]] == ["Ghent", False]
+    assert results[2:] == [1, 0]
+
+
+def test_reads_see_earlier_steps_and_are_filtered(firewall):
+    name = fresh()
+
+    answer = batch(
+        firewall,
+        step(PARTNER, "create", {"name": name}),
+        step(PARTNER, "read", [ref(0)], ["name", "website"]),
+        step(PARTNER, "search", []),
+    ).value
+
+    partner, rows, too_many = answer["results"]
+    assert (rows, answer["hidden_fields"][1]) == ([{"id": partner, "name": name}], ["website"])
+    assert (too_many, answer["errors"][2]["code"]) == (None, "too_many_rows")
+
+
+REFUSED = {
+    "a hidden field": (step(PARTNER, "write", [ref(0)], {"website": "x"}), "field_hidden"),
+    "a later step": (step(PARTNER, "write", [ref(1)], {"city": "x"}), "bad_request"),
+    "a record of another model": (step("crm.lead", "unlink", [ref(0)]), "bad_request"),
+    "the server action itself": (step("ir.actions.server", "run", [1]), ("method_not_allowed", "model_not_allowed")),
+}
+
+
+@pytest.mark.parametrize("atomic", [True, False])
+@pytest.mark.parametrize("cause", REFUSED)
+def test_every_step_is_checked_before_any_runs(firewall, relay, cause, atomic):
+    (refused, codes), name = REFUSED[cause], fresh()
+
+    reply = batch(firewall, step(PARTNER, "create", {"name": name}), refused, atomic=atomic)
+
+    assert reply.code in codes
+    assert reply.json()["step"] == 1
+    assert not any(name in seen for seen in relay.requests)
+
+
+def test_a_method_that_may_commit_runs_alone_but_not_in_an_atomic_batch(firewall, odoo):
+    order = odoo.call("sale.order", "create", order_values(odoo, new_partner(odoo)))
+    send, name = step("sale.order", "action_quotation_send", [order]), fresh()
+
+    refused = batch(firewall, step(PARTNER, "create", {"name": name}), send)
+
+    assert (refused.code, refused.json()["step"], partners_named(odoo, name)) == ("method_not_allowed", 1, [])
+    assert batch(firewall, send).error is None
+
+
+def test_a_batch_that_is_not_atomic_reports_each_step(firewall, odoo):
+    name, key = fresh(), keyed()
+    operations = [
+        step(PARTNER, "create", {"name": name}),
+        step(PARTNER, "create", {"name": False}),
+        step(PARTNER, "write", [ref(1)], {"city": "Spa"}),
+        step(PARTNER, "write", [ref(0)], {"city": "Mons"}),
+    ]
+
+    first, again = (batch(firewall, *operations, atomic=False, headers=key) for _ in range(2))
+
+    (partner,) = partners_named(odoo, name)
+    assert first.value["results"] == [partner, None, None, True]
+    assert [error is not None for error in first.value["errors"]] == [False, True, True, False]
+    assert field(odoo, PARTNER, partner, "city") == "Mons"
+    assert (again.value, again.headers["Idempotent-Replayed"]) == (first.value, "true")
+    assert batch(firewall, operations[0], atomic=False, headers=key).code == "key_reused"
+
+
+def test_a_keyed_batch_whose_reply_was_lost_gets_its_true_results(firewall, relay, odoo):
+    name, key = fresh(), keyed()
+    operations = [*sale(odoo, name), step("sale.order", "read", [ref(1)], ["state"])]
+    relay.drop_reply(name)
+
+    assert batch(firewall, *operations, headers=key).code == "outcome_unknown"
+    partner, order, confirmed, rows = batch(firewall, *operations, headers=key).value["results"]
+
+    assert ([partner], confirmed, rows) == (partners_named(odoo, name), True, [{"id": order, "state": "sale"}])
+    (entry,) = firewall.audit("--model", "sale.order", "--record", order)
+    assert entry["outcome"] == "committed"
