@@ -14,7 +14,7 @@ use crate::role::Rule;
 impl Inspection<'_> {
     pub(super) fn business(&mut self, call: &mut Call) -> Checked<(Rule, Shape)> {
         let (role, model) = (self.role, self.model);
-        if !is_word(&call.method) || role.common.closed_methods.iter().any(|it| it.matches(&model.name, &call.method)) {
+        if !is_word(&call.method) || role.common.is_closed(model, &call.method) {
             let message = format!(
                 "No role may call {} on {}: the firewall cannot inspect it. Use `search_read`, `write` or another \
                  generic method.",

@@ -148,8 +148,7 @@ impl<'a> Inspection<'a> {
 
     /// Gives the granting rule and the result's shape, or `None` with the call untouched if it needs the fields.
     fn run(&mut self, call: &mut Call) -> Checked<Option<(Rule, Shape)>> {
-        let methods = self.role.common.methods.get(call.method.as_str()).into_iter().flatten();
-        match methods.copied().find(|method| method.model.as_ref().is_none_or(|model| *model == self.model.name)) {
+        match self.role.common.generic(self.model, &call.method) {
             Some(method) => self.generic(method, call),
             None => self.business(call).map(Some),
         }

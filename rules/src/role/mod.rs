@@ -17,7 +17,7 @@ pub(crate) use self::grants::{Grants, Rule};
 pub(crate) use self::searches::Rewrite;
 use self::searches::TextSearch;
 use crate::hiding::{Cause, Hidden, Origin, REDACTED, Scrubs, messages};
-use crate::method::Method;
+use crate::method::{Access, Method};
 use crate::pattern::MemberPattern;
 use crate::policy::Limits;
 use crate::schema::{Field, FieldId, LABEL, Model, ModelId, Schema};
@@ -57,6 +57,16 @@ pub(crate) struct Common {
     pub technical: HashSet<ModelId>,
     pub unserialisable: HashSet<FieldId>,
     pub searches: HashMap<ModelId, TextSearch>,
+}
+
+impl Common {
+    pub fn generic(&self, model: &Model, method: &str) -> Option<&'static Method> {
+        self.methods.get(method)?.iter().copied().find(|it| it.model.as_ref().is_none_or(|only| *only == model.name))
+    }
+
+    pub fn is_closed(&self, model: &Model, method: &str) -> bool {
+        self.closed_methods.iter().any(|pattern| pattern.matches(&model.name, method))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -100,6 +110,22 @@ impl Role {
 
     pub fn can_read(&self, model: &str) -> bool {
         self.schema().model(model).is_some_and(|model| self.reads(model))
+    }
+
+    /// Whether some call of this method could be allowed.
+    pub fn can_call(&self, model: &str, method: &str) -> bool {
+        let Some(model) = self.schema().model(model) else { return false };
+        let listed = self.grants.call(&self.common, model, method, false).is_some();
+        let writes = self.grants.write.contains_key(&model.id);
+        match self.common.generic(model, method).map(|method| method.access) {
+            Some(Access::Anyone) => true,
+            Some(Access::Read) => self.reads(model),
+            Some(Access::Write) => writes,
+            Some(Access::Delete) => self.grants.delete.contains_key(&model.id),
+            Some(Access::WriteOrCall) => writes || listed,
+            Some(Access::Call) => listed,
+            None => listed && !self.common.is_closed(model, method),
+        }
     }
 
     /// A field that the schema lacks counts as hidden.
