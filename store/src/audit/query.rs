@@ -63,6 +63,11 @@ impl Store {
             require(condition, cells![sql::indexed(model), filter.record.unwrap_or(0)]);
         }
         match (filter.outcome.map(|outcome| cells![outcome.to_string()]), by_mention) {
+            // SQLite has no merge join, but it does merge the two sides of an ordered INTERSECT.
+            (Some(outcome), true) if filter.record.is_none() && !self.database().is_postgres => {
+                let merge = "TRUE INTERSECT SELECT seq FROM audit WHERE seq >= ? AND seq < ? AND outcome = ?";
+                require(merge, [cells![first, end], outcome].concat());
+            }
             (Some(outcome), true) => require("EXISTS (SELECT 1 FROM audit WHERE outcome = ? AND seq = entry)", outcome),
             (Some(outcome), false) => require("outcome = ?", outcome),
             (None, true) => {}
