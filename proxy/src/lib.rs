@@ -2,6 +2,7 @@
 
 pub mod budgets;
 pub mod commands;
+pub mod console;
 pub mod front;
 pub mod history;
 pub mod identity;

@@ -18,6 +18,7 @@ use super::shutdown::InFlight;
 pub(super) struct Admin {
     pub(super) api_address: SocketAddr,
     pub(super) in_flight: Arc<InFlight>,
+    pub(super) console: super::console::ConsoleService,
 }
 
 impl Admin {
@@ -46,7 +47,7 @@ impl HttpServerApp for Admin {
         let response = match session.req_header().uri.path() {
             "/healthz" => text(StatusCode::OK, "ok\n"),
             "/readyz" => self.readiness().await,
-            _ => text(StatusCode::NOT_FOUND, "not found\n"),
+            _ => return self.console.serve(session).await,
         };
         connection::respond(session, response).await
     }

@@ -3,6 +3,7 @@
 mod admin;
 mod api;
 mod connection;
+mod console;
 mod shutdown;
 
 use std::net::{SocketAddr, TcpListener};
@@ -51,6 +52,7 @@ pub fn run(settings: &Settings, firewall: Arc<Firewall>) {
     server.bootstrap();
 
     let in_flight = Arc::new(InFlight::default());
+    let console = console::ConsoleService::new(Arc::clone(&firewall));
     let api = Api {
         firewall,
         in_flight: Arc::clone(&in_flight),
@@ -61,7 +63,7 @@ pub fn run(settings: &Settings, firewall: Arc<Firewall>) {
     let mut admin = service(
         "admin",
         settings.admin_listen,
-        Admin { api_address: settings.listen, in_flight: Arc::clone(&in_flight) },
+        Admin { api_address: settings.listen, in_flight: Arc::clone(&in_flight), console },
     );
     admin.threads = Some(1);
     server.add_service(admin);
