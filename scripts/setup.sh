@@ -4,7 +4,7 @@
 project=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/..")
 export ODOO_FIXTURE_HOME=${ODOO_FIXTURE_HOME:-/var/tmp/odoo-firewall-fixture}
 
-say() { printf '\r==> %s\n' "$*" >&2; }
+say() { printf '==> %s\n' "$*" >&2; }
 
 die() {
   printf 'error: %s\n' "$*" >&2
@@ -44,7 +44,7 @@ show_progress() {
   local log=$1 parent=$2 seconds=0
   while sleep 1 && kill -0 "$parent" 2>/dev/null; do
     ((++seconds % 10)) ||
-      printf '\r    %3d s  %.90s\n' "$seconds" "$(tail -n 1 "$log" | sed -E 's/^[0-9 :,-]+ [A-Z]+ [^:]*: //')"
+      printf '    %3d s  %.90s\n' "$seconds" "$(tail -n 1 "$log" | sed -E 's/^[0-9 :,-]+ [A-Z]+ [^:]*: //')"
   done
 }
 

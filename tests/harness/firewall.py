@@ -125,7 +125,7 @@ class Firewall:
 
 def store_with_schema(odoo: Odoo, directory: Path) -> Path:
     """Reading the schema takes Odoo seconds. A firewall that starts with a copy of this directory is spared them."""
-    first = Firewall(odoo, directory)
+    first = Firewall(odoo, directory, threads=1)
     try:
         first.start().stop()
     finally:
