@@ -94,6 +94,19 @@ use_node_packages() {
     npm ci --prefix "$project/tests" --no-audit --no-fund --ignore-scripts
 }
 
+# Debian 12 has only Compose 1, so it comes from conda-forge where micromamba is at hand.
+use_compose() {
+  command -v micromamba >/dev/null || return 0
+  locked compose install_compose
+  export PATH=$PATH:$ODOO_FIXTURE_HOME/compose/bin
+}
+
+install_compose() {
+  [ -x "$ODOO_FIXTURE_HOME/compose/bin/docker-compose" ] ||
+    slowly "installing Docker Compose" "$ODOO_FIXTURE_HOME/compose.log" \
+      micromamba create --yes --prefix "$ODOO_FIXTURE_HOME/compose" --channel conda-forge docker-compose
+}
+
 need_compilers() {
   command -v cargo >/dev/null || die "cargo is not on the PATH. Install Rust from https://rustup.rs."
   need_packages gcc libc6-dev
