@@ -5,27 +5,44 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Bodies up to this size are not counted, so usual calls never queue behind large ones.
-pub const SMALL_BODY: usize = 64 * 1024;
+use crate::limits::MIB;
 
-const UNIT: usize = 1024;
+/// Bodies up to this size are not counted, so usual calls never wait.
+const SMALL_BODY: usize = 64 * 1024;
+
+/// Bodies up to this size have a part of the budget to themselves, so they do not queue behind huge ones.
+const MODEST_BODY: usize = MIB;
+
+/// A body takes its share in steps of this size, as it arrives: announcing a large one holds nothing.
+const STEP: usize = 128 * 1024;
+
+/// A body is held as it came, as it was rewritten, and as it is sent on.
+const COPIES: usize = 3;
 
 /// Bytes shared by all bodies in flight in one direction.
 #[derive(Clone)]
 pub struct MemoryBudget {
-    units: Arc<Semaphore>,
-    total_units: usize,
+    steps: Arc<Semaphore>,
+    modest_steps: Arc<Semaphore>,
+    /// Lets one body at a time finish beyond the budget. Half-read bodies could otherwise wait for each other for ever.
+    overflow: Arc<Semaphore>,
 }
 
 impl MemoryBudget {
     pub fn new(bytes: usize) -> Self {
-        let total_units = bytes.div_ceil(UNIT);
-        Self { units: Arc::new(Semaphore::new(total_units)), total_units }
+        let (all, pool) = (bytes / (STEP * COPIES), |permits| Arc::new(Semaphore::new(permits)));
+        Self { steps: pool(all - all / 4), modest_steps: pool(all / 4), overflow: pool(1) }
     }
 
-    async fn reserve(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
-        let units = u32::try_from(bytes.div_ceil(UNIT).min(self.total_units)).unwrap_or(u32::MAX);
-        Arc::clone(&self.units).acquire_many_owned(units).await.ok()
+    /// A further share for a body of about `size`, and how many bytes it covers.
+    async fn share(&self, size: usize) -> (Option<OwnedSemaphorePermit>, usize) {
+        let from = |pool: &Arc<Semaphore>| Arc::clone(pool).acquire_owned();
+        tokio::select! {
+            biased;
+            share = from(&self.steps) => (share.ok(), STEP),
+            share = from(&self.modest_steps), if size <= MODEST_BODY => (share.ok(), STEP),
+            share = from(&self.overflow) => (share.ok(), usize::MAX),
+        }
     }
 }
 
@@ -39,19 +56,9 @@ pub struct BodyBuffer<'a> {
     limit: usize,
     announced: Option<usize>,
     only_chunk: Bytes,
-    joined: Reserved,
-}
-
-#[derive(Default)]
-struct Reserved {
-    bytes: Vec<u8>,
-    share: Option<OwnedSemaphorePermit>,
-}
-
-impl AsRef<[u8]> for Reserved {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
+    joined: Vec<u8>,
+    shares: Vec<OwnedSemaphorePermit>,
+    covered: usize,
 }
 
 impl<'a> BodyBuffer<'a> {
@@ -60,58 +67,52 @@ impl<'a> BodyBuffer<'a> {
         if announced.is_some_and(|length| length > limit) {
             return Err(OverLimit);
         }
-        Ok(Self { budget, limit, announced, only_chunk: Bytes::new(), joined: Reserved::default() })
-    }
-
-    /// The bytes gathered so far.
-    pub fn received(&self) -> usize {
-        self.only_chunk.len() + self.joined.bytes.len()
+        let (only_chunk, joined, shares) = Default::default();
+        Ok(Self { budget, limit, announced, only_chunk, joined, shares, covered: SMALL_BODY })
     }
 
     pub async fn push(&mut self, chunk: Bytes) -> Result<(), OverLimit> {
-        let length = self.received() + chunk.len();
+        let length = self.only_chunk.len() + self.joined.len() + chunk.len();
         if length > self.limit {
             return Err(OverLimit);
         }
-        if length == chunk.len() && length <= SMALL_BODY {
+        let expected = self.announced.unwrap_or(length);
+        while self.covered < length {
+            let (share, bytes) = Box::pin(self.budget.share(expected)).await;
+            self.shares.extend(share);
+            self.covered = self.covered.saturating_add(bytes);
+        }
+        if length == chunk.len() {
             self.only_chunk = chunk;
-            return Ok(());
+        } else {
+            // Reserved pages take no memory until they are written.
+            self.joined.reserve(expected.saturating_sub(self.joined.len()));
+            self.joined.extend_from_slice(&std::mem::take(&mut self.only_chunk));
+            self.joined.extend_from_slice(&chunk);
         }
-        if length > SMALL_BODY && self.joined.share.is_none() {
-            // One reservation for the whole body: bodies that each waited for a second part could block each other.
-            self.joined.share = self.budget.reserve(self.announced.unwrap_or(self.limit)).await;
-            let expected = self.announced.unwrap_or(length);
-            self.joined.bytes.reserve_exact(expected.saturating_sub(self.joined.bytes.len()));
-        }
-        self.joined.bytes.extend_from_slice(&std::mem::take(&mut self.only_chunk));
-        self.joined.bytes.extend_from_slice(&chunk);
         Ok(())
     }
 
-    pub fn finish(mut self) -> Bytes {
-        if self.joined.bytes.is_empty() {
-            return self.only_chunk;
-        }
-        if let Some(share) = &mut self.joined.share {
-            let unused = share.num_permits().saturating_sub(self.joined.bytes.len().div_ceil(UNIT));
-            drop(share.split(unused));
-        }
-        Bytes::from_owner(self.joined)
+    pub fn finish(self) -> Bytes {
+        let bytes = if self.joined.is_empty() { self.only_chunk } else { self.joined.into() };
+        if self.shares.is_empty() { bytes } else { holding(bytes, self.shares) }
     }
+}
+
+/// `bytes`, which keep `held` alive for as long as any clone of them is.
+pub fn holding(bytes: Bytes, held: impl Send + 'static) -> Bytes {
+    struct Holder<T>(Bytes, T);
+    impl<T> AsRef<[u8]> for Holder<T> {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    Bytes::from_owner(Holder(bytes, held))
 }
 
 /// `bytes`, which were made from `source`, and which keep its share of a budget taken until they are dropped too.
 pub fn derived(source: Bytes, bytes: Vec<u8>) -> Bytes {
-    struct Derived {
-        bytes: Vec<u8>,
-        _source: Bytes,
-    }
-    impl AsRef<[u8]> for Derived {
-        fn as_ref(&self) -> &[u8] {
-            &self.bytes
-        }
-    }
-    if source.len() <= SMALL_BODY { bytes.into() } else { Bytes::from_owner(Derived { bytes, _source: source }) }
+    if source.len() <= SMALL_BODY { bytes.into() } else { holding(bytes.into(), source) }
 }
 
 #[cfg(test)]
@@ -120,21 +121,35 @@ mod tests {
 
     use super::*;
 
-    fn gather(budget: &MemoryBudget, size: usize, announced: Option<usize>) -> Option<Bytes> {
-        let mut buffer = BodyBuffer::new(budget, 4 * SMALL_BODY, announced).unwrap();
-        buffer.push(Bytes::from(vec![1; size / 2])).now_or_never()?.unwrap();
-        buffer.push(Bytes::from(vec![2; size / 2])).now_or_never()?.unwrap();
-        Some(buffer.finish())
+    fn buffer(budget: &MemoryBudget, announced: usize) -> BodyBuffer<'_> {
+        BodyBuffer::new(budget, 32 * MIB, Some(announced)).unwrap()
+    }
+
+    /// Whether the chunk is taken without a wait.
+    fn takes(buffer: &mut BodyBuffer, size: usize) -> bool {
+        buffer.push(vec![1; size].into()).now_or_never().is_some_and(|pushed| pushed.is_ok())
     }
 
     #[test]
-    fn a_large_body_waits_until_an_earlier_one_is_dropped_and_a_small_one_does_not() {
-        let budget = MemoryBudget::new(4 * SMALL_BODY);
-        let first = gather(&budget, 3 * SMALL_BODY, None).unwrap();
-        assert_eq!((first.len(), first[0], first[first.len() - 1]), (3 * SMALL_BODY, 1, 2));
-        assert!(gather(&budget, 2 * SMALL_BODY, Some(2 * SMALL_BODY)).is_none());
-        assert!(gather(&budget, SMALL_BODY, Some(SMALL_BODY)).is_some());
+    fn a_huge_body_waits_until_an_earlier_one_is_dropped_and_modest_ones_do_not() {
+        let budget = MemoryBudget::new(4 * MIB * COPIES);
+        let (mut first, mut second) = (buffer(&budget, 8 * MIB), buffer(&budget, 8 * MIB));
+        assert!(takes(&mut first, 2 * MIB) && takes(&mut first, 6 * MIB));
+        let first = first.finish();
+        let copy = derived(first.clone(), vec![2]);
+        assert_eq!(first.len(), 8 * MIB);
         drop(first);
-        assert!(gather(&budget, 2 * SMALL_BODY, Some(2 * SMALL_BODY)).is_some());
+        assert!(!takes(&mut second, MIB));
+        assert!(takes(&mut buffer(&budget, MODEST_BODY), MODEST_BODY));
+        drop(copy);
+        assert!(takes(&mut second, MIB));
+    }
+
+    #[test]
+    fn announcing_a_body_holds_only_what_has_arrived() {
+        let budget = MemoryBudget::new(4 * MIB * COPIES);
+        let mut quiet = [(); 8].map(|()| buffer(&budget, 32 * MIB));
+        assert!(quiet.iter_mut().all(|body| takes(body, 70_000)));
+        assert!(takes(&mut buffer(&budget, 20 * MIB), 20 * MIB));
     }
 }

@@ -104,11 +104,17 @@ impl Exchange {
         Ok(Answer::of(&document))
     }
 
-    /// Drops the hidden fields of a model's entry, and says whether the role may read the model.
+    /// Drops the fields and methods of a model's entry that the role lacks, and says whether it may read the model.
     fn narrow(&self, entry: &mut Map<String, Value>) -> bool {
         let model = entry.get("model").and_then(Value::as_str).unwrap_or_default().to_owned();
         if let Some(Value::Object(fields)) = entry.get_mut("fields") {
             fields.retain(|name, _| self.shows(&model, name));
+        }
+        let callable = |method: &str| self.role.in_effect().can_call(&model, method);
+        match entry.get_mut("methods") {
+            Some(Value::Object(methods)) => methods.retain(|name, _| callable(name)),
+            Some(Value::Array(names)) => names.retain(|name| name.as_str().is_some_and(callable)),
+            _ => {}
         }
         self.role.in_effect().can_read(&model)
     }

@@ -52,9 +52,13 @@ impl Exchange {
 
     /// A name that the schema lacks may be new in Odoo, so the call is then decided again on a fresh schema.
     pub async fn decide(&mut self, call: Call) -> Result<Permit, Failure> {
-        let permit = match self.decide_once(call.clone()).await? {
+        // Deciding uses the call up. As text, the copy for a second try is far smaller and cheaper than a clone.
+        let (style, copy) = (call.style, serde_json::to_vec(&(&call.model, &call.method, &call.args, &call.kwargs)));
+        let permit = match self.decide_once(call).await? {
             Err(refusal) if refusal.unknown_name && Box::pin(self.refresh_rules()).await? => {
-                self.decide_once(call).await??
+                let (model, method, args, kwargs) =
+                    copy.and_then(|text| serde_json::from_slice(&text)).map_err(|_| refusal)?;
+                self.decide_once(Call { model, method, args, kwargs, style }).await??
             }
             decided => decided?,
         };

@@ -3,6 +3,7 @@
 mod headers;
 mod members;
 mod own_api;
+mod parsing_budget;
 mod request;
 mod response;
 mod route;
@@ -12,6 +13,7 @@ mod web;
 pub mod xmlrpc;
 
 pub use headers::{client_address, idempotency_key, wants_paging};
+pub use parsing_budget::ParsingBudget;
 pub use request::{Operation, Probe, Request, Task, decode};
 pub use response::{Envelope, Response};
 pub use route::Route;

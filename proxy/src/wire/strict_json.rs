@@ -10,6 +10,9 @@ use super::quoted;
 use crate::limits::{NESTING, VALUES};
 use crate::outcome::Failure;
 
+/// Past this many values, it pays to give back the spare capacity of each list and object.
+const MANY_VALUES: usize = 100;
+
 /// Counts the values of one request against the limits.
 #[derive(Default)]
 pub(super) struct Tally {
@@ -28,6 +31,17 @@ impl Tally {
             return Ok(());
         };
         Err(Failure::refused(Code::TooLarge, message))
+    }
+
+    pub(super) fn list(&self, mut items: Vec<Value>) -> Value {
+        if self.values > MANY_VALUES {
+            items.shrink_to_fit();
+        }
+        Value::Array(items)
+    }
+
+    pub(super) fn object(&self, members: Map<String, Value>) -> Value {
+        Value::Object(if self.values > MANY_VALUES { members.into_iter().collect() } else { members })
     }
 }
 
@@ -101,7 +115,7 @@ impl<'de> Visitor<'de> for Strict<'_> {
         while let Some(item) = source.next_element_seed(self.inner())? {
             items.push(item);
         }
-        Ok(Value::Array(items))
+        Ok(self.tally.list(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut source: A) -> Result<Value, A::Error> {
@@ -114,6 +128,6 @@ impl<'de> Visitor<'de> for Strict<'_> {
                 }
             };
         }
-        Ok(Value::Object(members))
+        Ok(self.tally.object(members))
     }
 }

@@ -27,6 +27,7 @@ def _within_one_hour():
         time.sleep(left)
 
 
+@pytest.mark.parametrize("protocol", ["json2", "xmlrpc"])
 def test_a_call_over_the_rate_is_not_forwarded_and_leaves_its_key_unused(start_firewall, relay, odoo, protocol, name):
     firewall, key = start_firewall(policy("calls_per_minute = 3"), upstream=relay.url), {"Idempotency-Key": name}
     client = firewall.client(protocol)
@@ -34,7 +35,7 @@ def test_a_call_over_the_rate_is_not_forwarded_and_leaves_its_key_unused(start_f
 
     refusal = create(client, name, headers=key)
 
-    assert (refusal.code, refusal.status) == ("rate_limited", 429 if protocol in ("json2", "api") else 200)
+    assert (refusal.code, refusal.status) == ("rate_limited", 429 if protocol == "json2" else 200)
     assert 1 <= int(refusal.headers["Retry-After"]) <= 60
     assert not [seen for seen in relay.requests if name in seen]
     assert countries(firewall.client(protocol, "admin"), 1).value
@@ -61,7 +62,11 @@ def test_paging_through_a_list_runs_into_the_row_budget_on_any_protocol_and_over
 def test_the_write_budget_counts_records_and_not_replays(start_firewall, odoo, name):
     client, key = start_firewall(policy("writes_per_hour = 3")).client(), {"Idempotency-Key": name}
     assert create(client, name, name, headers=key).value == create(client, name, name, headers=key).value
-    assert [create(client, *names).code for names in ([name] * 2, [name], [name])] == ["rate_limited", None, "rate_limited"]
+    assert [create(client, *names).code for names in ([name] * 2, [name], [name])] == [
+        "rate_limited",
+        None,
+        "rate_limited",
+    ]
     assert odoo.call("res.partner", "search_count", [["name", "=", name]]) == 3
     assert countries(client, 1).value
 

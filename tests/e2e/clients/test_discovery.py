@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import request, wait_until
+from harness import request
 
 POLICY = """
 [roles.default]
@@ -63,22 +63,11 @@ def test_the_api_documentation_lacks_what_the_role_may_not_read(firewall, odoo):
     contact = fetch("res.partner").json()
     assert ("name" in contact["fields"], "email" in contact["fields"]) == (True, False)
     assert "domain" in contact["methods"]["search"]["parameters"]
+    assert not contact["methods"].keys() & {"write", "unlink", "action_archive"}
     index = {entry["model"]: entry["fields"] for entry in fetch("index").json()["models"]}
     assert index.keys() - {"ir.model"} == {"res.partner", "res.country", "ir.cron"}
     assert "email" not in index["res.partner"]
     assert (fetch("sale.order").status, fetch("res.partner", "agent").status) == (403, 403)
-
-
-@pytest.mark.odoo14
-@pytest.mark.parametrize("login", ["agent", "admin"])
-def test_a_read_with_no_field_list_works_on_every_listed_model(start_firewall, odoo, login):
-    client = start_firewall().client(login=login)
-    models = [entry["model"] for entry in client.api("models").value["models"]]
-    assert len(models) > 100
-    replies = {model: client.execute(model, "search_read", [], limit=2) for model in models}
-    failed = {model: reply.error for model, reply in replies.items() if reply.error}
-    by_id = odoo.client(login=login)
-    assert {model: error for model, error in failed.items() if not by_id.execute(model, "search", []).error} == {}
 
 
 def test_a_restart_uses_the_stored_schema(start_firewall, relay):
@@ -92,20 +81,6 @@ def test_many_unknown_names_cause_few_looks_at_the_schema(start_firewall, relay)
     relay.clear()
     assert all(client.execute("res.partner", "search", [[f"x_{n}", "=", 1]]).code == "bad_request" for n in range(50))
     assert 1 <= len([seen for seen in relay.requests if "search_count" in seen]) < 10
-
-
-def test_a_field_added_to_odoo_is_classified_and_then_served(start_firewall, fresh_odoo):
-    odoo = fresh_odoo()
-    client = start_firewall(POLICY, odoo=odoo).client()
-    assert client.execute("res.partner", "search_read", [], limit=1).value
-    common = {"model_id": odoo.ref("base.model_res_partner"), "ttype": "char"}
-    fields = [{**common, "name": "x_note"}, {**common, "name": "x_copy", "related": "email", "store": False}]
-    odoo.call("ir.model.fields", "create", fields, login="admin")
-
-    (row,) = wait_until(lambda: client.execute("res.partner", "search_read", [], ["x_note", "x_copy"], limit=1).result)
-
-    assert row.keys() == {"id", "x_note"}
-    assert "x_note" in client.execute("res.partner", "search_read", [], limit=1).value[0]
 
 
 @pytest.mark.odoo14

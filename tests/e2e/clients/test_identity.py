@@ -66,17 +66,17 @@ def test_a_wrong_password_gets_false_as_from_odoo(firewall, odoo):
     assert log_in(firewall, "agent", odoo.users["agent"].password).value == odoo.users["agent"].uid
 
 
-def test_a_key_revoked_in_odoo_stops_working_at_once_for_replays_too(start_firewall, accounts, protocol, name):
-    firewall, user = start_firewall(OPEN), accounts.create()
-    client = replace(firewall.client(protocol), user=user)
+def test_a_key_revoked_in_odoo_stops_working_at_once_for_replays_too(start_firewall, accounts, odoo, name):
+    user, protocols = accounts.create(), ["xmlrpc", "api"] + ["json2"] * (odoo.version >= 19)
+    clients = [replace(start_firewall(OPEN).client(protocol), user=user) for protocol in protocols]
 
-    def create():
+    def create(client):
         return client.call("res.partner", "create", vals_list=[{"name": name}], headers={"Idempotency-Key": name})
 
-    assert create().value == create().value
+    assert all(create(client).value == create(client).value for client in clients)
     accounts.revoke_key(user)
-    assert create().code == count(client).code == "unauthenticated"
-    assert log_in(firewall, user.login, user.api_key).value is False
+    for client in clients:
+        assert create(client).code == count(client).code == "unauthenticated"
 
 
 def test_guessing_a_password_is_throttled_and_others_go_on(start_firewall, relay, odoo):

@@ -28,7 +28,7 @@ def firewall(start_module_firewall):
 
 @pytest.fixture(scope="module")
 def contact(odoo):
-    (found,) = odoo.call("res.partner", "read", [odoo.ref("base.res_partner_3")], ["name", "email"])
+    (found,) = odoo.call("res.partner", "read", [odoo.ref("base.res_partner_3")], ["name", "email", "country_id"])
     assert "@" in found["email"]
     return found
 
@@ -65,7 +65,7 @@ def test_odoorpc_works(firewall, odoo, contact, name):
 
     browsed = partners.browse(contact["id"])
     assert_shown_without_email({field: values.get(browsed.id) for field, values in browsed._values.items()}, contact)
-    assert browsed.country_id.code == "US"
+    assert browsed.country_id.name == contact["country_id"][1]
     assert client.env.user.id == odoo.users["agent"].uid
     created = partners.browse(partners.create({"name": name}))
     created.city = "Ghent"
@@ -104,7 +104,7 @@ def test_odooly_works(firewall, odoo, contact, name, protocol, path):
     partners = odooly.Client(firewall.url + path, odoo.database, "agent", **secret).env["res.partner"]
 
     assert_shown_without_email(partners.browse(contact["id"]).read(), contact)
-    assert partners.browse(contact["id"]).country_id.code == "US"
+    assert partners.browse(contact["id"]).country_id.name == contact["country_id"][1]
     created = partners.create({"name": name})
     created.city = "Ghent"
     assert partners.search([f"name = {name}", "city = Ghent"]).ids == [created.id]

@@ -62,7 +62,9 @@ def test_a_record_outside_is_refused_by_id_just_as_one_that_does_not_exist(firew
 
 
 def test_relations_show_no_record_outside(client, family):
-    assert client.execute("res.partner", "read", [family.company], ["child_ids"]).value[0]["child_ids"] == [family.inside]
+    assert client.execute("res.partner", "read", [family.company], ["child_ids"]).value[0]["child_ids"] == [
+        family.inside
+    ]
     lead = client.execute("crm.lead", "read", [family.lead], ["name", "partner_id"])
     assert (lead.value[0]["name"], "Outside" in lead.text) == (family.mark, False)
 

@@ -93,7 +93,7 @@ def test_an_error_of_odoo_keeps_its_kind_status_and_message(firewall, odoo, prot
 
 
 def test_a_json_rpc_error_has_the_id_of_its_request_and_the_code_of_this_version(firewall, odoo):
-    body = {**jsonrpc_body("db", "drop", "wrong", "none"), "id": "a\"b"}
+    body = {**jsonrpc_body("db", "drop", "wrong", "none"), "id": 'a"b'}
     through, direct = (request(f"{server.url}/jsonrpc", body).json() for server in (firewall, odoo))
     assert (through["id"], through["error"]["code"]) == (direct["id"], direct["error"]["code"])
 
@@ -193,7 +193,9 @@ def test_a_chunked_body_is_read_after_100_continue(firewall, odoo, basic):
     body, address = json.dumps(COUNT).encode(), urlsplit(firewall.url)
     head = f"POST /firewall/v1/call HTTP/1.1\r\nHost: x\r\nAuthorization: {basic['Authorization']}\r\n"
     with socket.create_connection((address.hostname, address.port), timeout=30) as connection:
-        connection.sendall(f"{head}Expect: 100-continue\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n".encode())
+        connection.sendall(
+            f"{head}Expect: 100-continue\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n".encode()
+        )
         assert connection.recv(1000).startswith(b"HTTP/1.1 100")
         connection.sendall(b"".join(b"%x\r\n%s\r\n" % (len(part), part) for part in (body[:9], body[9:], b"")))
         answer = connection.makefile("rb").read()

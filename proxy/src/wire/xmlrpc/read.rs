@@ -83,7 +83,7 @@ impl Parser<'_> {
             }
             self.tags.expect(Tag::Close)?;
         }
-        Ok(items.into())
+        Ok(self.tally.list(items))
     }
 
     fn members(&mut self, depth: usize) -> Result<Value, Failure> {
@@ -95,7 +95,7 @@ impl Parser<'_> {
                 return Err(self.tags.invalid("a struct has two members of one name"));
             }
         }
-        Ok(members.into())
+        Ok(self.tally.object(members))
     }
 }
 

@@ -1,0 +1,63 @@
+//! A cap on the memory of parsed requests. A value of two bytes as text takes a hundred once parsed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::sync::Semaphore;
+
+use crate::limits::VALUES;
+use crate::memory;
+use crate::outcome::Failure;
+
+/// Requests with fewer values than this are not counted, so usual calls never wait.
+const FEW_VALUES: usize = 500;
+/// Room for the largest request, and for middling ones beside it.
+const VALUES_IN_FLIGHT: usize = VALUES + VALUES / 4;
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+pub struct ParsingBudget(Arc<Semaphore>);
+
+impl Default for ParsingBudget {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(VALUES_IN_FLIGHT)))
+    }
+}
+
+impl ParsingBudget {
+    /// Waits for room to parse `body`. The room stays taken until the bytes that it gives back are dropped.
+    pub async fn admit(&self, body: Result<Bytes, Failure>) -> Result<Bytes, Failure> {
+        let body = body?;
+        let values = if body.len() < FEW_VALUES { 0 } else { most_values(&body).min(VALUES) };
+        if values < FEW_VALUES {
+            return Ok(body);
+        }
+        let share =
+            Box::pin(tokio::time::timeout(LONGEST_WAIT, Arc::clone(&self.0).acquire_many_owned(values as u32))).await;
+        let busy = |_| Failure::rate_limited("Other large requests fill the firewall's memory. Try again.", 5);
+        Ok(memory::holding(body, share.map_err(busy)?))
+    }
+}
+
+/// Each JSON value but the first follows a comma or a bracket, and each XML value has a tag named `value`.
+fn most_values(body: &[u8]) -> usize {
+    memchr::memchr3_iter(b',', b'[', b'{', body).count() + memchr::memmem::find_iter(body, b"value").count()
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn requests_full_of_values_take_turns_while_usual_ones_and_long_texts_pass() {
+        let budget = ParsingBudget::default();
+        let admit = |body: String| budget.admit(Ok(body.into())).now_or_never();
+        let first = admit("0,".repeat(VALUES)).unwrap().unwrap();
+        assert!(admit("<value/>".repeat(VALUES)).is_none());
+        assert!(admit("0,".repeat(100)).is_some() && admit("text".repeat(VALUES)).is_some());
+        drop(first);
+        assert!(admit("<value/>".repeat(VALUES)).is_some());
+    }
+}
