@@ -1,5 +1,6 @@
 """A watched role lets calls pass, and `suggest` writes the policy that they need."""
 
+import re
 import tomllib
 
 import pytest
@@ -33,8 +34,7 @@ def traffic(client, name):
 
 def test_watched_traffic_passes_under_the_suggested_policy_and_nothing_else_does(start_firewall, odoo, name):
     watching = start_firewall(POLICY)
-    assert '"sync" is only watched' in watching.log
-    assert '"default" is only watched' not in watching.log
+    assert re.findall(r"role \W*(\w+)\W* is only watched", watching.log) == ["sync"]
     expected = traffic(odoo.client(), name)
     assert traffic(watching.client(), name) == expected
     assert watching.client(login="admin").execute("res.partner", "search", []).code == "model_not_allowed"
