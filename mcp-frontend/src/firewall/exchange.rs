@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Caller;
 use crate::failure::{Failure, Outcome};
 
+pub const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const MAX_REPLY_BYTES: usize = 32 << 20;
 const MAX_MESSAGE_CHARS: usize = 2000;
 
@@ -129,6 +130,9 @@ impl Caller {
             .header(HeaderName::from_static("firewall-paging"), HeaderValue::from_static("on"));
         if let Some(database) = &endpoint.database {
             request = request.header(HeaderName::from_static("x-odoo-database"), database);
+        }
+        if let Some(addresses) = &self.forwarded_for {
+            request = request.header(FORWARDED_FOR, addresses);
         }
         if let Some(key) = sending.idempotency_key {
             request = request.header("idempotency-key", key);

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use credentials::{Credentials, Fingerprint};
-pub use exchange::{Answer, ErrorBody, Sending};
+pub use exchange::{Answer, ErrorBody, FORWARDED_FOR, Sending};
 pub use schema::{Field, Fields};
 
 use crate::failure::Outcome;
@@ -57,6 +57,8 @@ impl Firewall {
 pub struct Caller {
     pub firewall: Arc<Firewall>,
     pub credentials: Credentials,
+    /// The addresses that an HTTP request came through, for a firewall that trusts this frontend as a proxy.
+    pub forwarded_for: Option<HeaderValue>,
 }
 
 #[derive(Serialize)]

@@ -65,7 +65,8 @@ fn line(invoice: &Invoice, facts: &Facts, part: &Part) -> Value {
     let (factor, taxes) = (facts.taxes.price_factor(&part.tax_ids), json!([[6, 0, part.tax_ids]]));
     let Some(Share { line, quantity, at_order_price, .. }) = part.share else {
         let price = number(round(part.amount * factor, facts.places()));
-        return json!({"name": format!("Invoice {}", invoice.reference), "quantity": 1, "price_unit": price, "tax_ids": taxes});
+        let name = format!("Invoice {}", invoice.reference);
+        return json!({"name": name, "quantity": 1, "price_unit": price, "tax_ids": taxes});
     };
     let (price, discount) = if at_order_price && factor == facts.taxes.price_factor(&line.tax_ids) {
         (line.price_unit, line.discount)

@@ -37,7 +37,8 @@ pub struct Flags {
     #[arg(long, env = "ODOO_MCP_LISTEN", value_name = "ADDR")]
     pub listen: Option<SocketAddr>,
     /// The tools to offer, separated by commas: universal, read, payables
-    #[arg(long, env = "ODOO_MCP_TOOLSETS", value_delimiter = ',', value_parser = toolset, default_value = "universal,read")]
+    #[arg(long, env = "ODOO_MCP_TOOLSETS", value_delimiter = ',', value_parser = toolset,
+          default_value = "universal,read")]
     pub toolsets: Vec<Toolset>,
     /// Host names to serve besides loopback, such as mcp.example.com, separated by commas
     #[arg(long, env = "ODOO_MCP_ALLOWED_HOSTS", value_delimiter = ',', value_name = "HOSTS")]

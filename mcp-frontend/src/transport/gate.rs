@@ -1,5 +1,6 @@
 //! What every HTTP request passes before a transport sees it: Host, Origin, credentials and size.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,16 +11,18 @@ use http::uri::Authority;
 use http::{HeaderMap, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
+use tokio::sync::Semaphore;
 use url::{Origin, Url};
 
 use super::reply::{Refusal, Reply, reply};
 use super::sse::Sse;
 use super::streamable::Streamable;
-use crate::firewall::{Caller, Credentials, Firewall};
+use crate::firewall::{Caller, Credentials, FORWARDED_FOR, Firewall};
 use crate::settings::Flags;
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 const MAX_BODY_BYTES: usize = 4 << 20;
+const MAX_BYTES_IN_FLIGHT: usize = 64 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub enum Protocol {
@@ -32,6 +35,7 @@ pub struct Gate {
     protocol: Protocol,
     hosts: Vec<Authority>,
     origins: Vec<Origin>,
+    bytes_in_flight: Semaphore,
 }
 
 impl Gate {
@@ -39,7 +43,8 @@ impl Gate {
         let hosts = flags.allowed_hosts.iter().map(|host| host.trim()).filter(|host| !host.is_empty()).chain(LOOPBACK);
         let parse = |host: &str| host.parse().with_context(|| format!("--allowed-hosts: {host} is not a host name"));
         let origins = flags.allowed_origins.iter().map(Url::origin).collect();
-        Ok(Self { firewall, protocol, hosts: hosts.map(parse).collect::<Result<_, _>>()?, origins })
+        let hosts = hosts.map(parse).collect::<Result<_, _>>()?;
+        Ok(Self { firewall, protocol, hosts, origins, bytes_in_flight: Semaphore::new(MAX_BYTES_IN_FLIGHT) })
     }
 
     pub fn path(&self) -> &'static str {
@@ -49,11 +54,11 @@ impl Gate {
         }
     }
 
-    pub async fn answer(&self, request: Request<Incoming>) -> Reply {
-        self.admit(request).await.unwrap_or_else(Reply::from)
+    pub async fn answer(&self, request: Request<Incoming>, peer: IpAddr) -> Reply {
+        self.admit(request, peer).await.unwrap_or_else(Reply::from)
     }
 
-    async fn admit(&self, request: Request<Incoming>) -> Result<Reply, Refusal> {
+    async fn admit(&self, request: Request<Incoming>, peer: IpAddr) -> Result<Reply, Refusal> {
         let (head, body) = request.into_parts();
         let path = head.uri.path().trim_end_matches('/');
         if path == "/healthz" {
@@ -64,7 +69,12 @@ impl Gate {
         if path != self.path() {
             return Err(Refusal::new(StatusCode::NOT_FOUND, format!("MCP is served at {}.", self.path())));
         }
-        let caller = self.identify(&head.headers).await?;
+        let caller = self.identify(&head.headers, peer).await?;
+        let expected = body.size_hint().upper().unwrap_or(u64::MAX).min(MAX_BODY_BYTES as u64);
+        let _room = self.bytes_in_flight.try_acquire_many(expected as u32).map_err(|_| {
+            let message = format!("Requests of {} MiB are arriving already. Retry shortly.", MAX_BYTES_IN_FLIGHT >> 20);
+            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message)
+        })?;
         let request = Request::from_parts(head, read_body(body).await?);
         match &self.protocol {
             Protocol::Streamable(streamable) => streamable.answer(request, caller).await,
@@ -99,12 +109,15 @@ impl Gate {
         ))
     }
 
-    async fn identify(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
+    async fn identify(&self, headers: &HeaderMap, peer: IpAddr) -> Result<Caller, Refusal> {
         let Some(credentials) = headers.get(AUTHORIZATION).cloned().and_then(Credentials::from_header) else {
             let advice = "Send Authorization: Bearer with an API key or firewall token, or Basic with login and key.";
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, advice));
         };
-        let caller = Caller { firewall: self.firewall.clone(), credentials };
+        let peer = peer.to_canonical().to_string();
+        let earlier = headers.get_all(FORWARDED_FOR).iter().filter_map(|addresses| addresses.to_str().ok());
+        let forwarded_for = earlier.chain([peer.as_str()]).collect::<Vec<_>>().join(", ").try_into().ok();
+        let caller = Caller { firewall: self.firewall.clone(), credentials, forwarded_for };
         let failure = match caller.identity().await {
             Ok(_) => return Ok(caller),
             Err(failure) => failure,

@@ -41,8 +41,9 @@ async fn accept(listener: TcpListener, gate: Arc<Gate>) -> anyhow::Result<()> {
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);
     loop {
         let slot = slots.clone().acquire_owned().await?;
-        let stream = match listener.accept().await.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
-            Ok(stream) => stream,
+        let accepted = listener.accept().await;
+        let (stream, peer) = match accepted.and_then(|pair| pair.0.set_nodelay(true).map(|()| pair)) {
+            Ok(pair) => pair,
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
                 sleep(Duration::from_millis(100)).await;
@@ -52,7 +53,7 @@ async fn accept(listener: TcpListener, gate: Arc<Gate>) -> anyhow::Result<()> {
         let gate = gate.clone();
         let service = service_fn(move |request| {
             let gate = gate.clone();
-            async move { Ok::<_, Infallible>(gate.answer(request).await) }
+            async move { Ok::<_, Infallible>(gate.answer(request, peer.ip()).await) }
         });
         let connection = http.serve_connection(TokioIo::new(Impatient { stream, stalled: None }), service);
         tokio::spawn(async move {

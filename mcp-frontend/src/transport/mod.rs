@@ -22,7 +22,8 @@ const MAX_SESSIONS_PER_CALLER: usize = 200;
 
 pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     let firewall = Arc::new(Firewall::new(settings.endpoint).context("cannot set up TLS for ODOO_URL")?);
-    let caller = settings.credentials.map(|credentials| Caller { firewall: firewall.clone(), credentials });
+    let caller =
+        settings.credentials.map(|credentials| Caller { firewall: firewall.clone(), credentials, forwarded_for: None });
     let flags = Arc::new(settings.flags);
     let frontend = Frontend { flags: flags.clone(), caller };
     let (protocol, port) = match flags.transport {

@@ -3,7 +3,7 @@
 import json
 import re
 import socket
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -86,6 +86,14 @@ def test_two_users_of_one_frontend_are_two_identities_in_the_audit(url, firewall
         assert {entry["login"] for entry in firewall.audit() if name in json.dumps(entry)} == {login}
 
 
+def test_a_firewall_that_trusts_the_frontend_records_the_callers_address(start_firewall, odoo):
+    firewall = start_firewall(trusted_proxies="127.0.0.1")
+    headers = authorization(odoo) | {"X-Forwarded-For": "192.0.2.7"}
+    with listening("http", settings(firewall)) as url, connect(over_http(url, headers)) as agent:
+        assert agent.execute("res.partner", "create", {"name": unique("Far ")})["success"]
+    assert "192.0.2.7" in json.dumps(firewall.audit())
+
+
 def test_a_session_serves_only_the_credentials_that_opened_it(url, odoo):
     with session(url, authorization(odoo)) as (_, endpoint, headers):
         assert request(endpoint, INITIALIZED, headers | authorization(odoo, "admin")).status == 404
@@ -106,6 +114,16 @@ def test_a_body_that_is_too_large_or_not_json_is_refused(url, odoo):
         reply = request(endpoint, b"", headers | {"Content-Length": str(5 << 20)})
         assert reply.status == 413 and "4 MiB" in reply.text
         assert request(endpoint, "[" * 100_000, headers).status in (400, 415)
+
+
+def test_bodies_that_arrive_at_once_are_bounded(url, odoo):
+    parts = urlsplit(url)
+    with ExitStack() as stack:
+        for _ in range(16):
+            unfinished = stack.enter_context(closing(HTTPConnection(parts.netloc)))
+            unfinished.request("POST", parts.path, headers=authorization(odoo) | {"Content-Length": str(4 << 20)})
+        wait_until(lambda: request(url, "{}", ACCEPT | authorization(odoo)).status == 503, "one more is refused", 20)
+    wait_until(lambda: request(url, "{}", ACCEPT | authorization(odoo)).status != 503, "there is room again")
 
 
 def test_a_client_that_never_finishes_its_headers_is_dropped(firewall):

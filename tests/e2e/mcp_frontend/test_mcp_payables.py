@@ -105,6 +105,27 @@ def test_discounts_and_fractions_of_a_cent_count_in_what_is_open(agent, vendor):
     assert (vendor.totals(), open_amount(agent, order)) == ([("posted", round(net + 0.43, 2), 0.43)], "0.00")
 
 
+@pytest.mark.odoo14
+def test_an_order_whose_prices_include_tax_is_billed_exactly(agent, odoo, vendor):
+    included = {"price_include_override": "tax_included"} if odoo.version >= 19 else {"price_include": True}
+    tax = odoo.call(
+        "account.tax", "create", {"name": unique("7% "), "amount": 7, "type_tax_use": "purchase"} | included
+    )
+    order = vendor.order({"price_unit": 107, "tax_ids" if odoo.version >= 19 else "taxes_id": [[6, 0, [tax]]]})
+    assert post(agent, vendor, purchase_order=order, gross_amount="356.66", tax_amount="23.33")["posted"]
+    assert (vendor.totals(), open_amount(agent, order)) == ([("posted", 356.66, 23.33)], "666.67")
+
+
+def test_a_draft_made_in_odoo_is_posted_only_if_it_has_the_invoices_values(agent, odoo, vendor):
+    desk = odoo.call("res.partner", "create", {"name": "Accounts", "parent_id": vendor.id})
+    line = {"name": "Boards", "price_unit": 80, "tax_ids": [[6, 0, []]]}
+    bill = {"move_type": "in_invoice", "partner_id": desk, "ref": "inv_1 ", "invoice_date": "2026-03-02"}
+    odoo.call("account.move", "create", bill | {"invoice_line_ids": [[0, 0, line]]})
+    assert list(failed(post(agent, vendor, gross_amount="92", tax_amount="12"))) == ["duplicate"]
+    assert post(agent, vendor, gross_amount="80", tax_amount="0")["posted"]
+    assert vendor.totals() == [("posted", 80, 0)]
+
+
 def test_a_credit_note_opens_the_order_again(agent, odoo, vendor):
     order = vendor.order()
     post(agent, vendor, purchase_order=order)

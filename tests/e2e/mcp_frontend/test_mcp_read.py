@@ -89,8 +89,20 @@ def test_relations_to_unreadable_models_are_left_out_and_a_policy_change_applies
         assert "city" not in answer["records"][0] and "city" in answer["inaccessible_fields"]
 
 
-def test_fields_and_records_that_odoo_refuses_are_left_out_of_a_page(firewall, odoo):
-    """The relay stands in for a computation and a record that are refused, as no demo data has either."""
+def test_a_field_that_odoo_cannot_compute_for_this_user_does_not_fail_the_call(firewall, odoo):
+    login = unique("clerk").lower()
+    user = {"name": login, "login": login, "password": login, "group_ids": [[6, 0, [odoo.ref("base.group_user")]]]}
+    odoo.call("res.users", "create", user, login="admin", context={"no_reset_password": True})
+    fields = ["name", "supplier_invoice_count", "city"]
+    with connect(stdio({"ODOO_URL": firewall.url, "ODOO_USERNAME": login, "ODOO_PASSWORD": login})) as clerk:
+        assert clerk.execute("res.partner", "search_read", [], fields, limit=3)["code"] == "odoo_access_denied"
+        answer = clerk.call("search_read", model="res.partner", fields=fields, limit=3, order="id")
+    assert answer["records"] == odoo.call("res.partner", "search_read", [], ["name", "city"], limit=3, order="id")
+    assert answer["inaccessible_fields"] == ["supplier_invoice_count"]
+
+
+def test_a_record_that_odoo_finds_but_will_not_read_is_left_out(firewall, odoo):
+    """The relay injects the refusals, since the demo data has no such record."""
     first, refused, *rest = odoo.call("res.country", "search", [], limit=5, order="id")
 
     def touches_a_refused_thing(seen):
