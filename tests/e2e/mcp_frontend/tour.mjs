@@ -3,6 +3,11 @@ import { text } from "node:stream/consumers";
 import { Client, SSEClientTransport, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
+// The client needs this, and Debian 12's Node 18 lacks it.
+Array.prototype.toReversed ??= function () {
+  return [...this].reverse();
+};
+
 const { server, url, headers, mode, calls, resources } = JSON.parse(await text(process.stdin));
 
 function transport() {
