@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import uuid
+from functools import partial
 from urllib.parse import urlencode
 
 import pytest
@@ -60,7 +61,7 @@ class Visitor:
 @pytest.fixture(scope="module")
 def firewall(start_module_firewall):
     firewall = start_module_firewall(POLICY)
-    call, quietly = firewall.odoo.call, {"no_reset_password": True}
+    call, quietly = partial(firewall.odoo.call, login="admin"), {"no_reset_password": True}
     auditor = call("res.users", "search", [["login", "=", "auditor"]]) or [
         call("res.users", "create", {"name": "Auditor", "login": "auditor"}, context=quietly)
     ]
@@ -87,7 +88,9 @@ def page(browser, firewall):
 def sign_in_by_keyboard(page, firewall, path):
     page.goto(path)
     expect(page.get_by_label("Login")).to_be_focused()
-    page.keyboard.type(f"admin\t{firewall.odoo.users['admin'].password}\n")
+    page.keyboard.type("admin")
+    page.keyboard.press("Tab")
+    page.keyboard.type(firewall.odoo.users["admin"].password + "\n")
     expect(page.get_by_role("button", name="Sign out")).to_be_visible(timeout=30_000)
 
 
@@ -128,7 +131,8 @@ def test_an_approver_finds_an_old_value_and_approves_a_bill_on_a_phone(firewall,
     expect(card).to_contain_text(re.compile(r"Post Vendor Bill.*Vendor\s*Timber & Co.*1,252\.50 USD", re.S))
     card.get_by_label("Reason").press_sequentially("Matches the order\n")
     assert post(firewall, bill).code == "approval_required"
-    page.keyboard.type("\t\n")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
     expect(page.get_by_role("status")).to_contain_text("Approved by admin (“Matches the order”)")
     assert post(firewall, bill).error is None
     assert firewall.odoo.call("account.move", "read", [bill], ["state"])[0]["state"] == "posted"

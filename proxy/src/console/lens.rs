@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use odoo_firewall_rules::{Code, Role, Rules, Visibility};
+use odoo_firewall_rules::{Action, Code, Role, Rules, Visibility, Write};
 use odoo_firewall_store::{Change, Event, Outcome};
 use serde_json::{Map, Value};
 
@@ -47,7 +47,17 @@ impl Lens {
                 values.iter().map(blank).collect()
             }
         };
-        change.values = masked(&change.values);
+        // Names with a `$` are the firewall's own notes, which hold only ids.
+        let (notes, values): (Map<_, _>, Map<_, _>) =
+            std::mem::take(&mut change.values).into_iter().partition(|(name, _)| name.starts_with('$'));
+        change.values = match (mask, change.action.as_str()) {
+            (None, _) | (_, "create" | "write" | "delete") => masked(&values),
+            (Some(mask), method) => {
+                let (model, action) = (change.model.clone(), Action::Method(method.to_owned()));
+                mask.sent(&Write { model, action, values, ids: Vec::new(), copy_of: None, parent: None })
+            }
+        };
+        change.values.extend(notes);
         change.before = change.before.iter().map(masked).collect();
     }
 

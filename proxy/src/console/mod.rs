@@ -1,10 +1,10 @@
 //! The web console: pages rendered on the server, with no script and nothing from other hosts.
 
 mod access;
-mod chain_check;
 mod form;
 mod lens;
 mod pages;
+mod probe;
 mod reply;
 mod story;
 mod words;
@@ -16,8 +16,8 @@ use http::request::Parts;
 use http::{Method, StatusCode};
 
 use self::access::Viewer;
-use self::chain_check::ChainCheck;
 use self::form::Form;
+use self::pages::health::Health;
 use self::pages::{Visit, approvals, audit, hidden, overview, policy, trial};
 use self::reply::Problem;
 pub use self::reply::{Body, Reply};
@@ -30,12 +30,12 @@ const STYLES: &str = concat!(include_str!("assets/base.css"), include_str!("asse
 
 pub struct Console {
     gateway: Arc<Gateway>,
-    chain: ChainCheck,
+    health: Health,
 }
 
 impl Console {
     pub fn new(gateway: Arc<Gateway>) -> Self {
-        Self { gateway, chain: ChainCheck::default() }
+        Self { gateway, health: Health::default() }
     }
 
     /// `body` is None when it could not be read within the limits.
@@ -71,7 +71,7 @@ impl Console {
         }
         let segments: Vec<_> = head.uri.path().split('/').filter(|segment| !segment.is_empty()).collect();
         match (is_post, segments.as_slice()) {
-            (false, []) => overview::show(visit, &self.chain).await,
+            (false, []) => overview::show(visit, &self.health).await,
             (false, ["audit"]) => audit::list(visit).await,
             (false, ["audit", "export"]) => audit::export(visit),
             (false, ["audit", id]) => audit::show(visit, id).await,

@@ -1,16 +1,22 @@
 //! How Odoo, the store and the audit's chain are doing.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use odoo_firewall_store::Error;
+use odoo_firewall_store::{Error, Verification};
 
 use super::Visit;
-use crate::console::chain_check::ChainCheck;
+use crate::console::probe::Probe;
 use crate::console::words::{capitalised, count, relative};
 
-/// A slow Odoo must not make the page slow.
-const ODOO_PATIENCE: Duration = Duration::from_millis(60);
+const ODOO_PATIENCE: Duration = Duration::from_secs(5);
 const SLOW_COMMIT: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Health {
+    odoo: Probe<Result<(), String>>,
+    chain: Probe<Result<Verification, Error>>,
+}
 
 pub struct Part {
     pub name: &'static str,
@@ -19,21 +25,46 @@ pub struct Part {
     pub detail: String,
 }
 
-pub async fn parts(visit: &Visit<'_>, chain: &ChainCheck) -> [Part; 3] {
-    let (odoo, chain) = tokio::join!(odoo(visit), audit_chain(visit, chain));
-    [odoo, store(visit), chain]
+impl Health {
+    pub(super) async fn parts(&self, visit: &Visit<'_>) -> [Part; 3] {
+        let (odoo, chain) = tokio::join!(self.odoo(visit), self.chain(visit));
+        [odoo, store(visit), chain]
+    }
+
+    async fn odoo(&self, visit: &Visit<'_>) -> Part {
+        let account = &visit.gateway.account;
+        let odoo = Arc::clone(&account.odoo);
+        let check = async move {
+            let answer = tokio::time::timeout(ODOO_PATIENCE, odoo.service("common", "version", &[(); 0], None)).await;
+            answer.map_err(|_| "it takes too long".to_owned())?.map(drop).map_err(|error| error.to_string())
+        };
+        let (state, tone, detail) = match self.odoo.latest(check).await {
+            None => not_checked_yet(),
+            Some((time, Ok(()))) => {
+                ("Answering", "good", format!("Version {}, asked {}", account.version, relative(time)))
+            }
+            Some((time, Err(cause))) => ("Not answering", "bad", format!("Asked {}: {cause}", relative(time))),
+        };
+        Part { name: "Odoo", state, tone, detail }
+    }
+
+    async fn chain(&self, visit: &Visit<'_>) -> Part {
+        let store = visit.store.clone();
+        let (state, tone, detail) = match self.chain.latest(async move { store.verify(None, |_, _| {}).await }).await {
+            None => not_checked_yet(),
+            Some((time, Ok(found))) => {
+                let links = count(found.head.id - found.pruned_through);
+                ("Intact", "good", format!("{links} links verified {}", relative(time)))
+            }
+            Some((_, Err(Error::Tampered(finding)))) => ("Broken", "bad", capitalised(&finding.to_string())),
+            Some((_, Err(error))) => ("Not checked", "warn", capitalised(&error.to_string())),
+        };
+        Part { name: "Audit chain", state, tone, detail }
+    }
 }
 
-async fn odoo(visit: &Visit<'_>) -> Part {
-    let account = &visit.gateway.account;
-    let about = format!("Version {}, database {}", account.version, account.odoo.database());
-    let (state, tone, detail) =
-        match tokio::time::timeout(ODOO_PATIENCE, account.odoo.service("common", "version", &[(); 0], None)).await {
-            Ok(Ok(_)) => ("Answering", "good", about),
-            Ok(Err(error)) => ("Not answering", "bad", capitalised(&error.to_string())),
-            Err(_) => ("Busy", "warn", format!("No answer within {} ms. {about}", ODOO_PATIENCE.as_millis())),
-        };
-    Part { name: "Odoo", state, tone, detail }
+fn not_checked_yet() -> (&'static str, &'static str, String) {
+    ("Checking", "plain", "Reload in a moment".to_owned())
 }
 
 fn store(visit: &Visit) -> Part {
@@ -47,17 +78,4 @@ fn store(visit: &Visit) -> Part {
         }
     };
     Part { name: "Store", state, tone, detail }
-}
-
-async fn audit_chain(visit: &Visit<'_>, chain: &ChainCheck) -> Part {
-    let (state, tone, detail) = match chain.latest(visit.store).await {
-        None => ("Checking", "plain", "Reload in a moment".to_owned()),
-        Some((time, Ok(found))) => {
-            let links = count(found.head.id - found.pruned_through);
-            ("Intact", "good", format!("{links} links verified {}", relative(time)))
-        }
-        Some((_, Err(Error::Tampered(finding)))) => ("Broken", "bad", capitalised(&finding.to_string())),
-        Some((_, Err(error))) => ("Not checked", "warn", capitalised(&error.to_string())),
-    };
-    Part { name: "Audit chain", state, tone, detail }
 }

@@ -2,7 +2,7 @@
 
 pub mod approvals;
 pub mod audit;
-mod health;
+pub mod health;
 pub mod hidden;
 pub mod overview;
 pub mod policy;

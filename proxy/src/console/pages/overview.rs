@@ -9,7 +9,6 @@ use odoo_firewall_store::{CallCount, CountBy, Usage};
 
 use super::approvals::Request;
 use super::{Problem, Reply, Visit, health};
-use crate::console::chain_check::ChainCheck;
 use crate::console::story::Detail;
 use crate::console::words::{count, sentence};
 
@@ -79,7 +78,7 @@ struct Overview {
     refusals: Vec<Refusal>,
 }
 
-pub async fn show(visit: &Visit<'_>, chain: &ChainCheck) -> Result<Reply, Problem> {
+pub async fn show(visit: &Visit<'_>, health: &health::Health) -> Result<Reply, Problem> {
     let [day, ..] = SPANS;
     let span = SPANS.into_iter().find(|span| visit.form.get("days").parse() == Ok(span.days)).unwrap_or(day);
     let hour = TimeDelta::hours(1);
@@ -94,7 +93,7 @@ pub async fn show(visit: &Visit<'_>, chain: &ChainCheck) -> Result<Reply, Proble
             store.count_unknown_outcomes(),
         )
     };
-    let (figures, health) = tokio::join!(figures, health::parts(visit, chain));
+    let (figures, health) = tokio::join!(figures, health.parts(visit));
     let (hours, logins, usage, waiting, unsettled) = figures?;
     let chart =
         |title, counts: fn(&CallCount) -> bool| chart(title, span, since, hours.iter().filter(|count| counts(count)));

@@ -16,7 +16,7 @@ const EXAMPLE: &str = r#"{
   "model": "res.partner",
   "method": "search_read",
   "args": [[["is_company", "=", true]]],
-  "kwargs": {"fields": ["name", "email", "bank_ids"]}
+  "kwargs": {"fields": ["name", "city", "email"]}
 }"#;
 
 #[derive(Template)]
@@ -91,8 +91,10 @@ fn decide(rules: &Rules, role: &Arc<Role>, call: Call) -> Result<Permit, Failure
 fn allowed(permit: &Permit) -> Finding {
     let Call { model, method, args, kwargs, style } = permit.call();
     let rewritten = match style {
-        Style::Named => format!("/json/2/{model}/{method}\n{:#}", json!(kwargs)),
-        Style::Positional => format!("{:#}", json!({"model": model, "method": method, "args": args, "kwargs": kwargs})),
+        Style::Named => format!("/json/2/{model}/{method}\n{}", a_member_a_line(&json!(kwargs))),
+        Style::Positional => {
+            a_member_a_line(&json!({"model": model, "method": method, "args": args, "kwargs": kwargs}))
+        }
     };
     let writes = permit.writes().iter().map(|write| format!("{} {}", write.action.as_str(), write.model));
     let checks = permit.record_checks().iter().map(|check| check.model.as_str());
@@ -107,6 +109,11 @@ fn allowed(permit: &Permit) -> Finding {
     ];
     let (verdict, tone) = if permit.approval().is_some() { ("Held for approval", "warn") } else { ("Allowed", "good") };
     Finding { verdict, tone, facts, rewritten, ..Finding::default() }
+}
+
+fn a_member_a_line(object: &Value) -> String {
+    let members = object.as_object().into_iter().flatten().map(|(name, value)| format!("  {}: {value}", json!(name)));
+    format!("{{\n{}\n}}", members.collect::<Vec<_>>().join(",\n"))
 }
 
 fn refused(failure: Failure) -> Finding {

@@ -54,10 +54,18 @@ impl Story {
         if parts.is_empty() {
             parts.extend(gist.iter().map(|(_, value)| value.clone()));
         }
-        let summary = if event.message.is_empty() { parts.join(" · ") } else { capitalised(&event.message) };
+        let summary = match event.kind {
+            _ if event.message.is_empty() => parts.join(" · "),
+            Kind::Write | Kind::Refusal => without_exception_name(&event.message).to_owned(),
+            _ => capitalised(&event.message),
+        };
         let (outcome, left_out) = (sentence(&event.outcome.to_string()), records.len() - changes.len());
         Self { headline, summary, gist, outcome, tone: tone(event.outcome), changes, left_out, link }
     }
+}
+
+fn without_exception_name(message: &str) -> &str {
+    message.split_once(": ").filter(|(name, _)| name.starts_with("odoo.exceptions.")).map_or(message, |(_, rest)| rest)
 }
 
 fn headline_without_changes(event: &Event, schema: &Schema) -> String {

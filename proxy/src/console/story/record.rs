@@ -24,6 +24,8 @@ const LONGEST_BRIEF_VALUE: usize = 300;
 
 pub struct ChangeView {
     pub title: String,
+    /// The record alone, for when the headline has said the rest.
+    pub subject: String,
     pub model: String,
     pub id: Option<i64>,
     pub note: String,
@@ -106,13 +108,16 @@ impl<'a> Record<'a> {
     }
 
     pub fn title(&self) -> String {
-        let model = self.schema.model(&self.change.model).map_or(self.change.model.as_str(), |model| &model.label);
         let which = match self.known("display_name").or_else(|| self.known("name")).and_then(Value::as_str) {
             Some(name) => format!("“{}”", shortened(name.to_owned(), LONGEST_NAME)),
             None => self.id().map_or_else(|| history::records(&self.change.ids), |id| format!("#{id}")),
         };
-        let kind = self.document().map_or(model, |(document, _)| document);
-        format!("{} {kind} {which}", verb(&self.change.action)).trim_end().to_owned()
+        format!("{} {} {which}", verb(&self.change.action), self.kind()).trim_end().to_owned()
+    }
+
+    fn kind(&self) -> &'a str {
+        let model = self.schema.model(&self.change.model).map_or(self.change.model.as_str(), |model| &model.label);
+        self.document().map_or(model, |(document, _)| document)
     }
 
     pub fn gist(&self) -> Vec<(String, String)> {
@@ -143,10 +148,11 @@ impl<'a> Record<'a> {
         let note = self.change.parent.as_ref().and_then(|(position, field)| {
             let parent =
                 Record { position: *position, change: self.event.writes.get(*position)?, before: None, ..*self };
-            Some(format!("In {}", parent.label(field)))
+            Some(format!("Through the field “{}”", parent.label(field)))
         });
         ChangeView {
             title: self.title(),
+            subject: self.kind().to_owned(),
             model: self.change.model.clone(),
             id: self.id(),
             note: note.unwrap_or_default(),
@@ -166,9 +172,10 @@ impl<'a> Record<'a> {
             _ if is_empty(value) => return remark("empty"),
             (Value::Number(id), Some(Kind::Many2one)) => format!("#{id}"),
             (Value::Number(number), Some(Kind::Number)) => number.as_f64().map(amount).unwrap_or_default(),
-            (Value::String(_), Some(Kind::Selection)) => match self.document() {
+            (Value::String(choice), Some(Kind::Selection)) if *choice == choice.to_lowercase() => match self.document()
+            {
                 Some((document, _)) if name == "move_type" && self.known(name) == Some(value) => document.to_owned(),
-                _ => sentence(&history::shown(value)),
+                _ => sentence(choice),
             },
             (Value::Array(items), Some(Kind::One2many | Kind::Many2many)) => {
                 items.iter().map(|item| self.command(name, item)).collect::<Vec<_>>().join(", ")
