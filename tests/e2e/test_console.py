@@ -194,7 +194,9 @@ def test_a_decision_needs_the_consoles_own_form_and_another_person(firewall):
         assert approver.post(f"/approvals/{approval}", headers, token=token, verdict="approve").status == 403
     assert post(firewall, bill).code == "approval_required"
     _, own = hold_a_posting(firewall, "admin")
-    assert b"nobody approves their own" in approver.post(f"/approvals/{own}", token=approver.token, verdict="approve").body
+    assert (
+        b"nobody approves their own" in approver.post(f"/approvals/{own}", token=approver.token, verdict="approve").body
+    )
     approver.post(f"/approvals/{approval}", token=approver.token, verdict="reject", reason="Too dear")
     assert "Too dear" in post(firewall, bill).error
 
