@@ -27,6 +27,7 @@ impl<'a> Inspection<'a> {
         let names = list.as_array_mut().ok_or_else(not_names)?;
         self.count_parts(names.len())?;
         let mut record = Object::record();
+        record.extras_of = Some(self.model.id);
         for name in names.iter_mut() {
             let field = self.field(self.model, name.as_str().ok_or_else(not_names)?)?;
             match self.shown(field, "") {

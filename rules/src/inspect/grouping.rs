@@ -9,10 +9,13 @@ use super::path::is_word;
 use super::{Checked, Inspection, MAX_DEPTH, malformed, too_deep};
 use crate::condition::{Leaf, as_list, is_falsy};
 use crate::method::Gives;
+use crate::refusal::{Code, Refusal};
 use crate::reply::{Count, Object, Shape};
 use crate::schema::Kind;
 
 const COUNT: &str = "__count";
+/// PostgreSQL selects no more columns than this.
+const MAX_AGGREGATES: usize = 1664;
 
 /// What the arguments have said about the groups of the result.
 #[derive(Default)]
@@ -29,10 +32,17 @@ impl Inspection<'_> {
         for set in as_list(groupings) {
             for grouping in names_in(set, "The groupings")? {
                 let shape = self.grouping(grouping, result == Gives::ProgressBar)?;
-                self.groups.keys.push((grouping.to_owned(), shape));
+                if self.groups.keys.iter().all(|(key, _)| key != grouping) {
+                    self.groups.keys.push((grouping.to_owned(), shape));
+                } else if result == Gives::GroupPage {
+                    return Err(malformed("The groupings", "different from each other"));
+                }
+                if self.groups.keys.len() > MAX_DEPTH {
+                    return Err(too_deep());
+                }
             }
         }
-        if result == Gives::GroupPage && self.groups.keys.len() > MAX_DEPTH { Err(too_deep()) } else { Ok(()) }
+        Ok(())
     }
 
     /// A label that becomes a key of the result cannot be replaced there.
@@ -66,7 +76,12 @@ impl Inspection<'_> {
     }
 
     pub(super) fn aggregates(&mut self, aggregates: &Value) -> Checked {
-        for aggregate in names_in(aggregates, "The aggregates")? {
+        let aggregates = names_in(aggregates, "The aggregates")?;
+        if aggregates.len() > MAX_AGGREGATES {
+            let message = format!("This call has more than {MAX_AGGREGATES} aggregates. Split it.");
+            return Err(Refusal::new(Code::TooLarge, message));
+        }
+        for aggregate in aggregates {
             let (name, function) = self.aggregate(aggregate)?;
             // One of these holds a whole column.
             let is_column = function.is_some_and(|it| it.to_lowercase().starts_with("array_agg") || it == "recordset");
@@ -188,7 +203,10 @@ impl Inspection<'_> {
     }
 
     fn group_of<'g>(&'g self, keys: impl Iterator<Item = &'g (String, Shape)>) -> Object {
-        keys.chain(&self.groups.aggregates).fold(Object::open(), |group, (name, shape)| group.with(name, shape.clone()))
+        // An alias may repeat a grouping's name, and must not take the place of its label's treatment.
+        let is_key = |name: &String| self.groups.keys.iter().any(|(key, _)| key == name);
+        keys.chain(self.groups.aggregates.iter().filter(|(name, _)| !is_key(name)))
+            .fold(Object::open(), |group, (name, shape)| group.with(name, shape.clone()))
     }
 
     /// `web_read_group` nests one level for each grouping, with records at the last.

@@ -104,7 +104,7 @@ impl<'a> Inspection<'a> {
         if self.role.rewrite_of(model) != Some(Rewrite::Needed) {
             return Ok(());
         }
-        let purpose = "searched, as looking a record up by name would. Give its id, not its name";
+        let purpose = "searched, as it is when a record is given by its name in place of its id";
         for (_, fields) in self.role.search_paths(model) {
             for field in &fields {
                 self.usable(field, purpose)?;

@@ -120,7 +120,18 @@ impl<'p, 'a> Filter<'p, 'a> {
         while self.editor.next(&mut items, Token::Object)? {
             let position = match object.members.get(expected) {
                 Some(member) if self.editor.reader.takes_key(&member.spelling) => Some(expected),
-                _ => object.position(&self.editor.reader.key()?.decoded()),
+                _ => {
+                    let key = self.editor.reader.key()?.decoded();
+                    let position = object.position(&key);
+                    if position.is_none()
+                        && let Some(field) = object.extras_of.and_then(|model| self.visible_extra(model, &key))
+                    {
+                        self.editor.keep(&mut items);
+                        self.field_value(field)?;
+                        continue;
+                    }
+                    position
+                }
             };
             expected = position.map_or(expected, |position| position + 1);
             let shape = position.and_then(|position| object.members.get(position)).map(|member| &member.shape);

@@ -9,7 +9,12 @@ use crate::condition::{as_list, is_falsy};
 use crate::json::Token;
 use crate::schema::{Field, Kind, LABEL, ModelId};
 
-impl Filter<'_, '_> {
+impl<'p> Filter<'p, '_> {
+    pub fn visible_extra(&self, model: ModelId, name: &str) -> Option<&'p Field> {
+        let role = &*self.plan.role;
+        role.schema().field(&role.schema()[model], name).filter(|field| !role.hides(field) && !field.kind.is_to_many())
+    }
+
     pub fn values(&mut self, model: ModelId) -> Outcome {
         let role = &*self.plan.role;
         let (schema, start) = (role.schema(), self.editor.reader.clone());
@@ -33,7 +38,7 @@ impl Filter<'_, '_> {
         Ok(())
     }
 
-    fn field_value(&mut self, field: &Field) -> Outcome {
+    pub fn field_value(&mut self, field: &Field) -> Outcome {
         let role = &*self.plan.role;
         if let Some(regex) = role.scrubs.get(&field.id) {
             return self.value(&Shape::Scrubbed(regex.clone()));

@@ -60,6 +60,8 @@ pub(crate) struct Object {
     pub members: Vec<Member>,
     /// Otherwise a key that is not among the members is dropped.
     pub keeps_others: bool,
+    /// Some models add fields that were not asked for. Those of this model stay if they are visible.
+    pub extras_of: Option<ModelId>,
     positions: OnceLock<HashMap<String, usize>>,
 }
 

@@ -32,6 +32,7 @@ const WORDS: &[&str] = &[
     "é\"\\\n😀",
     "",
 ];
+const KEYS: &[&str] = &["id", "name", "email", "email_normalized", "x_added_since", "é\"", ""];
 const METHODS: &[&str] = &[
     "search",
     "search_read",
@@ -88,7 +89,7 @@ proptest! {
     }
 
     #[test]
-    fn a_filtered_record_is_the_record_less_its_other_keys(records in prop::collection::vec(prop::collection::vec((select(WORDS), values()), 0..5), 0..4)) {
+    fn a_filtered_record_is_the_record_less_its_other_keys(records in prop::collection::vec(prop::collection::vec((select(KEYS), values()), 0..5), 0..4)) {
         thread_local!(static READ: odoo_firewall_rules::Permit = permit(&hiding(), "res.partner read", json!([[1], ["name", "email"]])));
         let keeping = |keep: fn(&str) -> bool| -> Value {
             records.iter().map(|record| Value::from_iter(record.iter().filter(|(key, _)| keep(key)).cloned())).collect()

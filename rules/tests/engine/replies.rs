@@ -10,8 +10,8 @@ fn a_result_is_filtered_whatever_odoo_sends() {
         (
             "res.partner read",
             json!([[1], ["name"]]),
-            json!([{"email": "a", "name": "n", "x": [1], "id": 1, "y": {}}, {"email": "b"}]),
-            json!([{"name": "n", "id": 1}, {}]),
+            json!([{"email": "a", "name": "n", "x": [1], "id": 1, "y": {}}, {"email": "b", "vat": "v"}]),
+            json!([{"name": "n", "id": 1}, {"vat": "v"}]),
         ),
         ("sale.order read", json!([[1], ["bank_id"]]), json!([{"bank_id": [3, "B1"]}]), json!([{"bank_id": label}])),
         ("res.partner read", json!([[1], ["bank_ids"]]), json!([{"bank_ids": [7, 2]}]), json!([{"bank_ids": [2, 7]}])),
@@ -32,6 +32,12 @@ fn a_result_is_filtered_whatever_odoo_sends() {
             json!([[1]]),
             json!([{"name": "n", "order_line": [[0, 0, {"margin": 5, "name": "l"}]]}]),
             json!([{"name": "n", "order_line": [[0, 0, {"name": "l"}]]}]),
+        ),
+        (
+            "sale.order read_group",
+            json!([[], ["bank_id:count(id)"], ["bank_id"]]),
+            json!([{"bank_id:count(id)": 1, "bank_id": [3, "B1"]}]),
+            json!([{"bank_id:count(id)": 1, "bank_id": label}]),
         ),
         ("res.partner fields_get", json!([]), json!({"email": {}, "name": {}, "x_new": {}}), json!({"name": {}})),
         (
