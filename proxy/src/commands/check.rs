@@ -97,10 +97,12 @@ impl<W: Write> Report<'_, W> {
 
     fn reach(&mut self, Reach { origin, reason, named, along }: &Reach) -> io::Result<()> {
         let (count, more) = (named.len(), along.len());
-        match named.as_slice() {
-            [only] => writeln!(self.out, "  {only} {reason}, and takes along {more}.")?,
-            _ => writeln!(self.out, "  Each of {count} fields {reason}. They take along {more}.")?,
-        }
+        let subject = match named.as_slice() {
+            [only] => only.clone(),
+            _ => format!("Each of {count} fields"),
+        };
+        let taken_along = if more == 0 { String::new() } else { format!(" That takes along {more} more.") };
+        writeln!(self.out, "  {subject} {reason}.{taken_along}")?;
         if *origin == Origin::Rule || self.all {
             self.list(named.iter().filter(|_| count > 1).chain(along))?;
         }
