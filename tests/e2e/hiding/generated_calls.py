@@ -36,6 +36,12 @@ def panel(draw, model):
     return {"field_name": name, "enable_counters": True, **domains}
 
 
+def range_panel(draw, model):
+    arguments = panel(draw, model)
+    # A user's parent_id is a contact. Odoo takes it for a user, and then counts in an endless loop.
+    return {**arguments, "hierarchize": draw.schema[model][arguments["field_name"]].get("relation") != "res.users"}
+
+
 def grouped_panel(draw, model):
     arguments = panel(draw, model)
     return {**arguments, "group_by": draw.column(draw.schema[model][arguments["field_name"]].get("relation", model))}
@@ -83,7 +89,7 @@ READS = {
     "read_group": (5, lambda draw, model: {**grouped(draw, model),
         "fields": [f"x:max({draw.column(model, ('char',))})"]}),
     "read_progress_bar": (2, progress_bar),
-    "search_panel_select_range": (2, panel),
+    "search_panel_select_range": (2, range_panel),
     "search_panel_select_multi_range": (2, grouped_panel),
     "export_data": (4, lambda draw, model: {"ids": draw.ids(model),
                                             "fields_to_export": draw.some(lambda: draw.export_column(model))}),

@@ -70,6 +70,7 @@ def differences(twins, firewalls, calls, tally):
         clients = [firewall.client(protocol) for firewall in firewalls]
         requests = [(client, client.encode(model, method, **arguments)) for client in clients]
         one, other = twins.each(lambda pair: pair[0].send(pair[1]), requests)
+        assert "upstream_unavailable" not in (one.code, other.code), f"Odoo failed on {model}.{method} {arguments}"
         tally["refused" if one.code else "failed in Odoo" if one.error else "answered"] += 1
         if seen(one) != seen(other):
             yield f"{protocol} {model}.{method} {arguments}\n  {one!r:.600}\n  {other!r:.600}"

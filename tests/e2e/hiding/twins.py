@@ -58,7 +58,11 @@ class Twins:
         odoo = self.odoos[0]
         installed = odoo.call("ir.model", "search_read", [["model", "in", MODELS]], ["model"], login="admin")
         attributes = ["type", "relation", "store", "searchable", "selection"]
-        return {row["model"]: odoo.call(row["model"], "fields_get", attributes=attributes) for row in installed}
+        described = {row["model"]: odoo.call(row["model"], "fields_get", attributes=attributes) for row in installed}
+        # Odoo 14 also describes a user's groups, as fields that are not real.
+        return {
+            model: {name: it for name, it in fields.items() if "store" in it} for model, fields in described.items()
+        }
 
     def values(self, schema):
         """For each twin, {model: {id: record}}, with the fields that are cheap to read."""
