@@ -5,6 +5,7 @@ pub mod options;
 mod approvals;
 mod audit;
 mod check;
+mod doctor;
 mod explain;
 mod init;
 mod install;
@@ -34,6 +35,8 @@ enum Command {
     Explain(explain::Args),
     /// Look for hidden values in what a role can still read
     Scan(scan::Args),
+    /// Check a set-up, and say how to mend each finding
+    Doctor(doctor::Args),
     /// Print the smallest policy that allows what watched roles did
     Suggest(suggest::Args),
     /// Create, list and revoke the tokens that clients hold in place of Odoo's keys
@@ -60,6 +63,7 @@ impl Command {
             Self::Check(args) => check::run(args).await,
             Self::Explain(args) => explain::run(args).await,
             Self::Scan(args) => scan::run(args).await,
+            Self::Doctor(args) => doctor::run(args).await,
             Self::Suggest(args) => suggest::run(args).await,
             Self::Token(args) => token::run(args).await,
             Self::Install(args) => install::install(args).await,

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::value_parser;
+use odoo_firewall_outbound::{Trust, proxy_for};
 use odoo_firewall_rules::{BUILT_IN_POLICY, Policy, Rules, Schema};
 use odoo_firewall_store::{Access, Options, Store};
 use secrecy::{ExposeSecret, SecretString};
@@ -13,7 +14,7 @@ use url::Url;
 
 use crate::limits::MIB;
 use crate::odoo::{Account, Odoo, Settings};
-use crate::schema;
+use crate::{schema, server};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Odoo")]
@@ -27,6 +28,12 @@ pub struct OdooOptions {
     /// The firewall's own Odoo login. Its API key or password comes from FIREWALL_ODOO_KEY or FIREWALL_ODOO_KEY_FILE
     #[arg(long, value_parser = trimmed)]
     pub login: String,
+    /// Believe only the authorities in this PEM file for Odoo's certificate [default: the system's]
+    #[arg(long, value_name = "FILE")]
+    pub upstream_ca: Option<PathBuf>,
+    /// An HTTP proxy on the way to Odoo. Give one with a password through the variable
+    #[arg(long, value_name = "URL")]
+    pub upstream_proxy: Option<String>,
     /// How long Odoo may take to answer a call
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u64).range(1..=86_400))]
     pub upstream_timeout: u64,
@@ -41,16 +48,31 @@ pub struct OdooOptions {
 impl OdooOptions {
     /// Logs in with the firewall's own login.
     pub async fn connect(&self) -> anyhow::Result<Account> {
-        let secret = secret("FIREWALL_ODOO_KEY")?.with_context(|| {
+        let key = self.key()?;
+        Account::sign_in(self.client()?, &self.login, key).await
+    }
+
+    /// Finds the mistakes that show without asking Odoo.
+    pub fn check(&self) -> anyhow::Result<()> {
+        self.key().and(self.client()).map(drop)
+    }
+
+    fn key(&self) -> anyhow::Result<SecretString> {
+        secret("FIREWALL_ODOO_KEY")?.with_context(|| {
             format!("set FIREWALL_ODOO_KEY (or FIREWALL_ODOO_KEY_FILE) to the API key or password of {:?}", self.login)
-        })?;
-        Account::sign_in(self.client()?, &self.login, secret).await
+        })
     }
 
     /// A client that has not spoken to Odoo yet.
     pub fn client(&self) -> anyhow::Result<Arc<Odoo>> {
+        let upstream = upstream_url(&self.upstream)?;
+        let proxy = proxy_for(&upstream, self.upstream_proxy.as_deref().unwrap_or_default().trim(), "");
+        let authorities = self.upstream_ca.as_ref().map(|file| server::certificates("--upstream-ca", file));
+        ensure!(authorities.is_none() || upstream.scheme() == "https", "--upstream-ca needs an https:// --upstream");
         let settings = Settings {
-            upstream: upstream_url(&self.upstream)?,
+            upstream,
+            trust: authorities.transpose()?.map_or(Trust::System, Trust::Authorities),
+            proxy: proxy.context("--upstream-proxy is not usable")?,
             database: self.database.clone(),
             timeout: Duration::from_secs(self.upstream_timeout),
             max_reply_bytes: usize::from(self.max_reply_mib) * MIB,

@@ -4,20 +4,29 @@ mod probes;
 mod visit;
 
 use std::net::IpAddr;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::HeaderName;
 use http::request::Parts;
 use ipnet::IpNet;
+use odoo_firewall_rules::Code;
 
 use self::visit::Visit;
+use crate::metrics::Metrics;
+use crate::odoo;
 use crate::origin::{Origin, RequestId};
 use crate::outcome::Failure;
 use crate::pipeline::Gateway;
-use crate::wire::{self, Envelope, Response, Route};
+use crate::wire::{self, Envelope, ParsingBudget, Response, Route};
 use crate::writes::Writes;
 
+/// Whose error shapes are used before Odoo has said which version it is.
+const NEWEST_ODOO: u32 = 19;
+/// A larger body is not parsed merely to refuse it in the right shape.
+const LARGEST_GLANCE: usize = 64 * 1024;
 const REQUEST_ID: HeaderName = HeaderName::from_static("firewall-request-id");
 
 pub struct Firewall {
@@ -25,9 +34,15 @@ pub struct Firewall {
     pub writes: Writes,
     /// The peers whose `X-Forwarded-For` is believed.
     pub trusted_proxies: Vec<IpNet>,
+    pub metrics: Arc<Metrics>,
+    parsing: ParsingBudget,
 }
 
 impl Firewall {
+    pub fn new(gateway: Arc<Gateway>, writes: Writes, trusted_proxies: Vec<IpNet>, metrics: Arc<Metrics>) -> Self {
+        Self { gateway, writes, trusted_proxies, metrics, parsing: ParsingBudget::default() }
+    }
+
     /// `body` is a failure when the server could not read it within its limits.
     ///
     /// The future must be run to its end, even if the client leaves: a write's outcome is recorded in it.
@@ -39,16 +54,32 @@ impl Firewall {
         let mut visit = Visit::new(self, origin, &head.headers);
 
         // The body is kept to the end, as its share of the memory budget stands for what was parsed from it.
+        let body = self.parsing.admit(body).await;
         let request = body.clone().and_then(|body| wire::decode(route, head, &body, &mut envelope));
-        let outcome = match request {
-            Ok(request) => visit.run(request).await,
-            Err(failure) => Err(failure),
+        let (outcome, in_odoo) = match request {
+            Ok(request) => odoo::timed(pin!(visit.run(request))).await,
+            Err(failure) => (Err(failure), Duration::ZERO),
         };
 
-        let mut response = visit.conclude(outcome, &envelope);
+        let mut response = visit.conclude(outcome, in_odoo, &envelope);
         if let Ok(id) = origin.id.to_string().try_into() {
             response.headers_mut().insert(REQUEST_ID, id);
         }
         response
     }
+}
+
+/// Refuses a request that came before the firewall serves, or after.
+pub fn turn_away(head: &Parts, body: Result<Bytes, Failure>, why: &str) -> Response {
+    let route = Route::of(&head.method, head.uri.path());
+    let mut envelope = Envelope::new(route.protocol(), NEWEST_ODOO);
+    if let Some(body) = body.ok().filter(|body| body.len() <= LARGEST_GLANCE) {
+        // This puts a JSON-RPC call's id in the envelope.
+        let _ = wire::decode(route, head, &body, &mut envelope);
+    }
+    envelope.failure(&unavailable(why))
+}
+
+fn unavailable(why: &str) -> Failure {
+    Failure { status: Some(503), retry_after: Some(1), ..Failure::refused(Code::UpstreamUnavailable, why) }
 }

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use crate::odoo::Account;
 use crate::outcome::Answer;
+use crate::pipeline::Gateway;
 use crate::wire::Probe;
 
-pub(super) fn answer(probe: &Probe, account: &Account) -> Answer {
-    let (version, database) = (&*account.version_reply, account.odoo.database());
+pub(super) fn answer(probe: &Probe, gateway: &Gateway) -> Answer {
+    let (version, database) = (&*gateway.rules.version_reply(), gateway.odoo.database());
     match probe {
         Probe::Version => Answer::of(version),
         Probe::VersionText => Answer::of(&version.get("server_version")),

@@ -1,22 +1,26 @@
 //! Runs one decoded request, and keeps what was learnt on the way for the audit.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use http::header::SET_COOKIE;
 use http::{HeaderMap, HeaderValue};
 use odoo_firewall_rules::{Call, Code, Refusal};
 use odoo_firewall_store::Event;
 
-use super::{Firewall, probes};
+use super::{Firewall, probes, unavailable};
 use crate::identity::{Identity, Proof};
 use crate::origin::Origin;
 use crate::outcome::{Answer, Cause, Failure};
 use crate::pipeline::{self, Exchange};
 use crate::wire::{self, Envelope, Operation, Request, Response, Task, quoted};
 
+const LONGEST_LOGGED_NAME: usize = 100;
+
 pub(super) struct Visit<'a> {
     firewall: &'a Firewall,
     origin: Origin,
+    started: Instant,
     headers: &'a HeaderMap,
     identity: Option<Arc<Identity>>,
     exchange: Option<Exchange>,
@@ -28,8 +32,8 @@ pub(super) struct Visit<'a> {
 
 impl<'a> Visit<'a> {
     pub(super) fn new(firewall: &'a Firewall, origin: Origin, headers: &'a HeaderMap) -> Self {
-        let target = Default::default();
-        Self { firewall, origin, headers, identity: None, exchange: None, target, writes: false, cookie: None }
+        let (started, target) = (Instant::now(), Default::default());
+        Self { firewall, origin, started, headers, identity: None, exchange: None, target, writes: false, cookie: None }
     }
 
     /// Rare and large futures are boxed, so that a plain read does not pay for their size.
@@ -42,19 +46,21 @@ impl<'a> Visit<'a> {
         }
         match request.operation {
             Operation::Run(proof, task) => self.run_task(&proof, task).await,
-            Operation::Probe(probe) => Ok(probes::answer(&probe, &gateway.account)),
+            Operation::Probe(probe) => Ok(probes::answer(&probe, gateway)),
             Operation::Login(proof) => Box::pin(self.answer_login(&proof)).await,
             Operation::OpenSession(proof) => Box::pin(self.open_session(&proof)).await,
             Operation::CloseSession(proof) => Box::pin(self.close_session(&proof)).await,
         }
     }
 
-    pub(super) fn conclude(self, outcome: Result<Answer, Failure>, envelope: &Envelope) -> Response {
+    pub(super) fn conclude(self, outcome: Result<Answer, Failure>, in_odoo: Duration, envelope: &Envelope) -> Response {
         let allowed = if self.writes { "write" } else { "read" };
         let code = outcome.as_ref().err().and_then(Failure::code);
+        let decision = code.map_or(allowed, Code::as_str);
         let login = self.identity.as_ref().map_or("", |identity| &identity.login);
-        self.firewall.gateway.store.count_call(login, code.map_or(allowed, Code::as_str));
+        self.firewall.gateway.store.count_call(login, decision);
 
+        let has_failed = outcome.is_err();
         let mut response = match outcome {
             Ok(answer) => envelope.answer(answer),
             Err(failure) => {
@@ -62,10 +68,28 @@ impl<'a> Visit<'a> {
                 envelope.failure(&failure)
             }
         };
+        self.report(login, if has_failed && code.is_none() { "odoo_error" } else { decision }, in_odoo);
         if let Some(cookie) = self.cookie {
             response.headers_mut().insert(SET_COOKIE, cookie);
         }
         response
+    }
+
+    /// Tells the metrics and the log. A read that went well is logged only on request.
+    fn report(&self, login: &str, decision: &str, in_odoo: Duration) {
+        let role = self.exchange.as_ref().map_or("", |exchange| exchange.role.name());
+        let time = self.started.elapsed();
+        self.firewall.metrics.count_call(role, decision, time, in_odoo);
+        let (Origin { id, address, .. }, (model, method)) = (self.origin, &self.target);
+        macro_rules! log {
+            ($level:ident) => {
+                tracing::$level!(
+                    request_id = %id, %address, login, role, decision, model = clipped(model), method = clipped(method),
+                    ms = time.as_micros() as f64 / 1e3, "call"
+                )
+            };
+        }
+        if decision == "read" { log!(debug) } else { log!(info) }
     }
 
     async fn run_task(&mut self, proof: &Proof, task: Task) -> Result<Answer, Failure> {
@@ -136,6 +160,11 @@ impl<'a> Visit<'a> {
 
     fn start_exchange(&mut self, identity: Arc<Identity>) -> Result<Exchange, Failure> {
         self.identity = Some(Arc::clone(&identity));
+        if self.firewall.gateway.rules.misfit().is_some() {
+            return Err(unavailable(
+                "Odoo has changed, and the firewall's policy no longer fits it. Tell its operator.",
+            ));
+        }
         Exchange::new(Arc::clone(&self.firewall.gateway), self.origin, identity)
     }
 
@@ -153,4 +182,9 @@ impl<'a> Visit<'a> {
         let (code, message, rule) = (code.as_str().to_owned(), message.clone(), rule.clone().unwrap_or_default());
         gateway.store.record_refusal(Event { model, method, code, message, rule, ..caller });
     }
+}
+
+/// A client chose this name, and may have made it megabytes long.
+fn clipped(name: &str) -> &str {
+    name.get(..name.floor_char_boundary(LONGEST_LOGGED_NAME)).unwrap_or_default()
 }

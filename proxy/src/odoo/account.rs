@@ -9,10 +9,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::client::{Credential, Odoo, positional};
-use super::error::OdooError;
+use super::error::{Fault, OdooError};
 use super::reply::Reply;
-
-const NO_ARGUMENTS: &[Value] = &[];
 
 #[derive(Clone)]
 pub struct Account {
@@ -28,17 +26,12 @@ pub struct Account {
 impl Account {
     /// Logs in. An [`OdooError`] stays the error's cause, so that a caller can tell an Odoo that is down.
     pub async fn sign_in(odoo: Arc<Odoo>, login: &str, secret: SecretString) -> anyhow::Result<Self> {
-        let (upstream, database) = (odoo.upstream(), odoo.database());
-        let (version, uid) = tokio::join!(
-            odoo.service("common", "version", &NO_ARGUMENTS, None),
-            odoo.authenticate(login, &secret, None)
-        );
-        let version_reply: Value = version
-            .and_then(|reply| reply.parse())
-            .with_context(|| format!("no Odoo answers at {upstream}; check --upstream"))?;
+        let database = odoo.database();
+        // The key goes only to an address that has answered as an Odoo.
+        let version_reply = odoo.version().await?;
         let version = major_version(&version_reply).context("Odoo did not say which version it is")?;
-        let uid = match uid {
-            Err(OdooError::Fault(fault)) => {
+        let uid = match odoo.authenticate(login, &secret, None).await {
+            Err(OdooError::Fault(fault)) if !lacks_postgres(&fault) => {
                 let cause = fault.message.lines().next().unwrap_or(&fault.name);
                 return Err(anyhow!("Odoo cannot open the database {database:?}; check --database ({cause})"));
             }
@@ -49,6 +42,13 @@ impl Account {
         })?;
         let credential = Credential { uid, secret };
         Ok(Self { odoo, login: login.to_owned(), credential, version, version_reply: Arc::new(version_reply) })
+    }
+
+    /// The same account, with the version that Odoo says it has now.
+    pub async fn with_present_version(&self) -> anyhow::Result<Self> {
+        let version_reply = self.odoo.version().await?;
+        let version = major_version(&version_reply).context("Odoo did not say which version it is")?;
+        Ok(Self { version, version_reply: Arc::new(version_reply), ..self.clone() })
     }
 
     pub async fn send(&self, call: &Call) -> Result<Reply, OdooError> {
@@ -65,6 +65,20 @@ impl Account {
     ) -> Result<T, OdooError> {
         self.send(&positional(model, method, args, kwargs)).await?.parse()
     }
+}
+
+/// Whether an error says that Odoo is away for now, rather than that something is set up wrongly.
+pub fn is_passing(error: &anyhow::Error) -> bool {
+    match error.downcast_ref::<OdooError>() {
+        Some(OdooError::NotSent(_) | OdooError::Unknown(_)) => true,
+        Some(OdooError::Fault(fault)) => lacks_postgres(fault),
+        None => false,
+    }
+}
+
+/// Odoo raises the same exception when its PostgreSQL is down and when the database's name is wrong.
+fn lacks_postgres(fault: &Fault) -> bool {
+    fault.name.ends_with("OperationalError") && !fault.message.contains("does not exist")
 }
 
 /// Odoo Online reports its version as text, such as `saas~18`.

@@ -4,32 +4,36 @@ use std::error::Error;
 use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, USER_AGENT};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION, USER_AGENT};
 use http::uri::PathAndQuery;
 use http::{HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Body;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use odoo_firewall_outbound::{Connector, Proxy, Trust, connector, is_tls_failure, proxy_login};
 use odoo_firewall_rules::{Call, Style};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::connector::{Connector, connector};
 use super::error::OdooError;
 use super::reply::Reply;
+use super::stopwatch;
 use crate::limits::MIB;
 use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
 
 /// Shorter than any usual web server's keep-alive time: a write sent as the server closes has an unknown outcome.
 const IDLE_TIME: Duration = Duration::from_secs(2);
+const CONNECT_TIME: Duration = Duration::from_secs(10);
 const POOLS: usize = 64;
+
+const TLS_FAILED: &str = "TLS with Odoo failed";
 
 const DATABASE: HeaderName = HeaderName::from_static("x-odoo-database");
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -39,6 +43,8 @@ const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 pub struct Settings {
     pub upstream: Url,
     pub database: String,
+    pub trust: Trust,
+    pub proxy: Option<Proxy>,
     pub timeout: Duration,
     pub max_reply_bytes: usize,
     /// The cap on all large replies held at one time.
@@ -59,6 +65,7 @@ pub struct Odoo {
     path_prefix: String,
     host: HeaderValue,
     database: HeaderValue,
+    proxy_login: Option<HeaderValue>,
     connector: Connector,
     /// One pool for each thread, so that a call never wakes another thread to use its connection.
     pools: [OnceLock<Client<Connector, Full<Bytes>>>; POOLS],
@@ -76,11 +83,14 @@ impl Odoo {
     pub fn new(settings: Settings) -> anyhow::Result<Self> {
         let base = settings.upstream.as_str().trim_end_matches('/');
         let json_rpc: Uri = format!("{base}/jsonrpc").parse().context("the upstream URL is not usable")?;
+        // Shorter than a call's own time, so that a connection never made is not taken for a lost reply.
+        let connect_time = CONNECT_TIME.min(settings.timeout / 2);
         Ok(Self {
             path_prefix: settings.upstream.path().trim_end_matches('/').to_owned(),
             host: json_rpc.authority().context("the upstream URL has no host")?.as_str().parse()?,
             database: settings.database.parse().context("the database's name holds a control character")?,
-            connector: connector(&settings.upstream)?,
+            proxy_login: proxy_login(&settings.upstream, settings.proxy.as_ref()),
+            connector: connector(&settings.upstream, settings.trust.clone(), settings.proxy.clone(), connect_time)?,
             pools: [const { OnceLock::new() }; POOLS],
             memory: MemoryBudget::new(settings.reply_bytes_in_flight),
             json_rpc,
@@ -107,6 +117,22 @@ impl Odoo {
                 self.service("object", "execute_kw", &arguments, from).await
             }
         }
+    }
+
+    /// What `common.version` answers. The error's cause is an [`OdooError`] only if waiting may help.
+    pub async fn version(&self) -> anyhow::Result<Value> {
+        const CALL: &[u8] =
+            br#"{"jsonrpc":"2.0","method":"call","id":1,"params":{"service":"common","method":"version","args":[]}}"#;
+        let no_odoo = format!("no Odoo answers at {}; check --upstream", self.upstream());
+        let (status, body) = match self.send(self.request(self.json_rpc.clone(), CALL.to_vec(), None)?).await {
+            Err(OdooError::NotSent(cause)) if cause.starts_with(TLS_FAILED) => {
+                return Err(anyhow!("{cause}; check --upstream, and give a private authority with --upstream-ca"));
+            }
+            other => other.context(no_odoo.clone())?,
+        };
+        let is_away = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+        let version = Reply::from_json_rpc(status, body).and_then(|reply| reply.parse());
+        version.map_err(|error| if is_away { anyhow::Error::new(error) } else { anyhow!("{error}") }).context(no_odoo)
     }
 
     /// The uid of `login`, if Odoo accepts `secret` for it.
@@ -191,6 +217,9 @@ impl Odoo {
         headers.insert(USER_AGENT, HeaderValue::from_static("odoo-firewall"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(DATABASE, self.database.clone());
+        if let Some(login) = &self.proxy_login {
+            headers.insert(PROXY_AUTHORIZATION, login.clone());
+        }
         if let Some(address) = from {
             headers.insert(FORWARDED_FOR, address.to_string().try_into().map_err(not_sent)?);
             // In proxy mode, Odoo reads the client's address only when this header is there too.
@@ -200,8 +229,10 @@ impl Odoo {
     }
 
     async fn send(&self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Bytes), OdooError> {
-        let timeout = self.settings.timeout;
-        tokio::time::timeout(timeout, self.round_trip(request)).await.unwrap_or_else(|_| {
+        let (timeout, started) = (self.settings.timeout, Instant::now());
+        let outcome = tokio::time::timeout(timeout, self.round_trip(request)).await;
+        stopwatch::add(started.elapsed());
+        outcome.unwrap_or_else(|_| {
             Err(OdooError::Unknown(format!("Odoo did not answer within {} s (--upstream-timeout)", timeout.as_secs())))
         })
     }
@@ -215,6 +246,7 @@ impl Odoo {
             ))
         };
         let response = self.pool()?.request(request).await.map_err(|error| match error.is_connect() {
+            true if is_tls_failure(&error) => OdooError::NotSent(format!("{TLS_FAILED}: {}", root_cause(&error))),
             true => OdooError::NotSent(format!("Odoo cannot be reached: {}", root_cause(&error))),
             false => connection_lost(&error),
         })?;

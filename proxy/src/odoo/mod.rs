@@ -2,11 +2,12 @@
 
 mod account;
 mod client;
-mod connector;
 mod error;
 mod reply;
+mod stopwatch;
 
-pub use account::Account;
+pub use account::{Account, is_passing};
 pub use client::{Credential, Odoo, Settings, positional};
 pub use error::{Fault, OdooError};
 pub use reply::Reply;
+pub use stopwatch::timed;

@@ -3,7 +3,9 @@
 mod crawl;
 mod fingerprint;
 mod live;
+mod logins;
 
 pub use crawl::crawl;
 pub use fingerprint::fingerprint;
 pub use live::LiveRules;
+pub use logins::unknown_logins;

@@ -1,6 +1,5 @@
 //! The listener for operators.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -10,28 +9,15 @@ use http::{HeaderValue, Response, StatusCode};
 use pingora_core::apps::{HttpServerApp, ReusedHttpStream};
 use pingora_core::protocols::http::ServerSession;
 use pingora_core::server::ShutdownWatch;
-use tokio::net::TcpStream;
 
 use super::connection;
-use super::shutdown::InFlight;
+use super::health::Health;
+use super::state::State;
+use crate::limits::HEADER_BYTES;
 
 pub(super) struct Admin {
-    pub(super) api_address: SocketAddr,
-    pub(super) in_flight: Arc<InFlight>,
-    pub(super) console: super::console::ConsoleService,
-}
-
-impl Admin {
-    async fn readiness(&self) -> Response<Bytes> {
-        if self.in_flight.is_stopping() {
-            text(StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-        } else if TcpStream::connect(self.api_address).await.is_err() {
-            // pingora binds each listener on a thread of its own, and does not say when.
-            text(StatusCode::SERVICE_UNAVAILABLE, "not listening yet\n")
-        } else {
-            text(StatusCode::OK, "ready\n")
-        }
-    }
+    pub(super) state: Arc<State>,
+    pub(super) health: Health,
 }
 
 #[async_trait]
@@ -45,17 +31,35 @@ impl HttpServerApp for Admin {
             return None;
         }
         let response = match session.req_header().uri.path() {
+            _ if connection::head_is_too_large(&session) => {
+                let message = format!("The request's headers are over {} KiB.\n", HEADER_BYTES / 1024);
+                text(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message)
+            }
             "/healthz" => text(StatusCode::OK, "ok\n"),
-            "/readyz" => self.readiness().await,
-            _ => return self.console.serve(session).await,
+            "/readyz" => match self.health.readiness().await {
+                Ok(()) => text(StatusCode::OK, "ready\n"),
+                Err(reason) => text(StatusCode::SERVICE_UNAVAILABLE, reason + "\n"),
+            },
+            "/metrics" => match self.health.metrics().await {
+                Ok(figures) => typed(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", figures.into()),
+                Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
+            },
+            _ => match self.state.serving.get().filter(|_| !self.state.is_stopping()) {
+                Some(serving) => return serving.console.serve(session).await,
+                None => text(StatusCode::SERVICE_UNAVAILABLE, "The firewall is not serving. /readyz says why.\n"),
+            },
         };
         connection::respond(session, response).await
     }
 }
 
-fn text(status: StatusCode, body: &'static str) -> Response<Bytes> {
-    let mut response = Response::new(Bytes::from_static(body.as_bytes()));
+fn text(status: StatusCode, body: impl Into<Bytes>) -> Response<Bytes> {
+    typed(status, "text/plain; charset=utf-8", body.into())
+}
+
+fn typed(status: StatusCode, content_type: &'static str, body: Bytes) -> Response<Bytes> {
+    let mut response = Response::new(body);
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }

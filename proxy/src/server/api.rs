@@ -3,20 +3,17 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use odoo_firewall_rules::Code;
 use pingora_core::apps::{HttpServerApp, ReusedHttpStream};
 use pingora_core::protocols::http::ServerSession;
 use pingora_core::server::ShutdownWatch;
 
 use super::connection;
-use super::shutdown::InFlight;
-use crate::front::Firewall;
+use super::state::State;
+use crate::front;
 use crate::memory::MemoryBudget;
-use crate::outcome::Failure;
 
 pub(super) struct Api {
-    pub(super) firewall: Arc<Firewall>,
-    pub(super) in_flight: Arc<InFlight>,
+    pub(super) state: Arc<State>,
     pub(super) bodies: MemoryBudget,
     pub(super) max_body_bytes: usize,
 }
@@ -31,14 +28,20 @@ impl HttpServerApp for Api {
         if !connection::read_head(&mut session).await {
             return None;
         }
-        let mut body = connection::read_body(&mut session, &self.bodies, self.max_body_bytes).await;
-        let running = self.in_flight.enter();
+        let body = connection::read_body(&mut session, &self.bodies, self.max_body_bytes).await;
+        let running = self.state.enter();
         if running.is_none() {
             session.set_keepalive(None);
-            body = Err(Failure::refused(Code::UpstreamUnavailable, "The firewall is stopping. Try again."));
         }
         let peer = connection::peer(&session);
-        let response = self.firewall.respond(session.req_header(), peer, body).await;
+        let head = session.req_header();
+        let response = match (self.state.serving.get(), &running) {
+            (Some(serving), Some(_)) => serving.firewall.respond(head, peer, body).await,
+            (None, Some(_)) => front::turn_away(head, body, "The firewall is starting, and waits for Odoo. Try again."),
+            (_, None) => {
+                front::turn_away(head, body, "The firewall is stopping, and did not run this call. Try again.")
+            }
+        };
         connection::respond(session, response).await
     }
 }

@@ -4,8 +4,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, EXPECT};
-use http::{Method, Response};
+use http::header::{CONTENT_LENGTH, EXPECT, SET_COOKIE};
+use http::{HeaderMap, Method, Response};
 use odoo_firewall_rules::Code;
 use pingora_core::apps::{HttpPersistentSettings, ReusedHttpStream};
 use pingora_core::protocols::http::ServerSession;
@@ -26,7 +26,11 @@ pub(super) async fn read_head(session: &mut ServerSession) -> bool {
     match timeout(HEADER_TIME, session.read_request()).await {
         Ok(Ok(arrived)) => arrived,
         Ok(Err(_)) => {
-            let _ = timeout(BODY_TIME, Box::pin(session.respond_error(400))).await;
+            let message = format!(
+                "The request is not HTTP, or has more than 256 headers or {} KiB of them.\n",
+                HEADER_BYTES / 1024
+            );
+            let _ = timeout(BODY_TIME, Box::pin(session.respond_error_with_body(400, message.into()))).await;
             false
         }
         Err(_) => false,
@@ -40,14 +44,19 @@ pub(super) fn peer(session: &ServerSession) -> IpAddr {
         .map_or(Ipv4Addr::UNSPECIFIED.into(), |socket| socket.ip())
 }
 
+pub(super) fn head_is_too_large(session: &ServerSession) -> bool {
+    let head = session.req_header();
+    let header_bytes: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+    header_bytes + head.raw_path().len() > HEADER_BYTES
+}
+
 pub(super) async fn read_body(
     session: &mut ServerSession,
     budget: &MemoryBudget,
     limit: usize,
 ) -> Result<Bytes, Failure> {
     let head = session.req_header();
-    let header_bytes: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
-    if header_bytes + head.raw_path().len() > HEADER_BYTES {
+    if head_is_too_large(session) {
         let message = format!("The request's headers are over {} KiB. Send fewer.", HEADER_BYTES / 1024);
         return Err(Failure { status: Some(431), ..Failure::refused(Code::TooLarge, message) });
     }
@@ -67,7 +76,8 @@ pub(super) async fn read_body(
         let Some(chunk) = chunk.map_err(|_| cut_short())? else { break };
         let (allowance, arrived) = (transfer_time(chunk.len()), Instant::now());
         timeout(LONGEST_WAIT_FOR_MEMORY, buffer.push(chunk)).await.map_err(|_| too_busy())?.map_err(too_large)?;
-        deadline += allowance + arrived.elapsed();
+        // A fast start earns no long pause, during which the client would keep its share of the memory.
+        deadline = (deadline + allowance + arrived.elapsed()).min(Instant::now() + BODY_TIME);
     }
     Ok(buffer.finish())
 }
@@ -76,6 +86,9 @@ pub(super) async fn read_body(
 pub(super) async fn respond(mut session: ServerSession, response: Response<Bytes>) -> Option<ReusedHttpStream> {
     let (mut head, mut body) = response.into_parts();
     head.headers.insert(CONTENT_LENGTH, body.len().into());
+    if head.headers.contains_key(SET_COOKIE) && is_encrypted(&session) {
+        keep_cookies_to_tls(&mut head.headers);
+    }
     if session.req_header().method == Method::HEAD {
         body.clear();
     }
@@ -90,6 +103,20 @@ pub(super) async fn respond(mut session: ServerSession, response: Response<Bytes
     }
     let settings = HttpPersistentSettings::for_session(&session);
     Some(ReusedHttpStream::from_reusable_stream(session.finish().await.ok()??, settings))
+}
+
+/// The header needs no trusted sender: a client that lies in it only loses its own cookie.
+fn is_encrypted(session: &ServerSession) -> bool {
+    session.digest().is_some_and(|digest| digest.ssl_digest.is_some())
+        || session.req_header().headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
+}
+
+fn keep_cookies_to_tls(headers: &mut HeaderMap) {
+    for (_, cookie) in headers.iter_mut().filter(|(name, _)| *name == SET_COOKIE) {
+        if let Ok(secure) = [cookie.as_bytes(), b"; Secure"].concat().try_into() {
+            *cookie = secure;
+        }
+    }
 }
 
 /// Most clients read nothing until they have sent everything. Closing on them would lose the refusal.

@@ -1,0 +1,165 @@
+//! `doctor`: checks a set-up, and says how to mend each finding.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use odoo_firewall_rules::{Policy, Rules, Schema};
+use url::Host;
+
+use super::options::{OdooOptions, PolicyOptions, StoreOptions};
+use crate::odoo::{Account, OdooError};
+use crate::schema;
+use crate::writes::action;
+
+const KNOWN_VERSIONS: std::ops::RangeInclusive<u32> = 14..=19;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    odoo: OdooOptions,
+    #[command(flatten)]
+    policy: PolicyOptions,
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
+#[derive(Default)]
+struct Report {
+    has_failed: bool,
+}
+
+impl Report {
+    fn ok(&self, subject: &str, finding: impl Display) {
+        println!("ok    {subject}: {finding}");
+    }
+
+    fn warn(&self, subject: &str, finding: impl Display) {
+        println!("warn  {subject}: {finding}");
+    }
+
+    fn fail(&mut self, subject: &str, finding: impl Display) {
+        self.has_failed = true;
+        println!("FAIL  {subject}: {finding:#}");
+    }
+
+    fn require<T>(&mut self, subject: &str, outcome: anyhow::Result<T>) -> Option<T> {
+        outcome.map_err(|error| self.fail(subject, error)).ok()
+    }
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut report = Report::default();
+    check_store(&mut report, &args.store).await;
+    let policy = report.require("policy", args.policy.load());
+    if let Some(account) = report.require("Odoo", args.odoo.connect().await) {
+        check_odoo(&report, &account);
+        check_database_manager(&report, &account).await;
+        check_server_action(&report, &account).await;
+        if let Some((schema, policy)) = check_schema(&mut report, &account).await.zip(policy) {
+            check_logins(&mut report, &account, &policy).await;
+            let rules = Rules::compile(policy, Arc::new(schema)).map_err(|error| args.policy.error(error));
+            if let Some(rules) = report.require("policy", rules) {
+                check_roles(&report, &rules);
+            }
+        }
+    }
+    Ok(if report.has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+async fn check_store(report: &mut Report, options: &StoreOptions) {
+    let file = Path::new(&options.store);
+    if !options.store.contains("://") && !file.exists() && Path::new(".").join(file).parent().is_some_and(Path::is_dir)
+    {
+        let finding = format!("{} does not exist. `serve` will create it; if it runs, correct --store", file.display());
+        return report.warn("store", finding);
+    }
+    let counting = async {
+        let store = options.open().await?;
+        let unknown = store.count_unknown_outcomes().await?;
+        store.close().await?;
+        Ok((store.name().to_owned(), unknown))
+    };
+    match report.require("store", counting.await) {
+        Some((name, 0)) => report.ok("store", name),
+        Some((_, unknown)) => report.warn(
+            "store",
+            format!(
+                "{unknown} writes have an unknown outcome. See `audit list --outcome unknown`, then `audit settle`"
+            ),
+        ),
+        None => {}
+    }
+}
+
+fn check_odoo(report: &Report, account: &Account) {
+    let (version, upstream) = (account.version, account.odoo.upstream());
+    let found = format!("version {version} at {upstream}, database {}", account.odoo.database());
+    if KNOWN_VERSIONS.contains(&version) {
+        report.ok("Odoo", found);
+    } else {
+        report.warn("Odoo", format!("{found}. This release knows 14 to 19; run `scan` before you rely on it"));
+    }
+    let is_local = match upstream.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
+    };
+    if upstream.scheme() == "http" && !is_local {
+        report.warn("connection", "keys travel to Odoo unencrypted. Use https://, unless that network is private");
+    }
+}
+
+/// Odoo lists its databases exactly when the manager is switched on.
+async fn check_database_manager(report: &Report, account: &Account) {
+    const SUBJECT: &str = "database manager";
+    match account.odoo.service("db", "list", &[0; 0], None).await {
+        Ok(_) => report.warn(
+            SUBJECT,
+            "it is open: whoever reaches Odoo and guesses the master password can download the database. \
+             Set `list_db = False` in Odoo's configuration",
+        ),
+        Err(error) if error.is_access_denied() => report.ok(SUBJECT, "closed"),
+        Err(error) => report.warn(SUBJECT, format!("not checked ({error}). See that Odoo has `list_db = False`")),
+    }
+}
+
+async fn check_server_action(report: &Report, account: &Account) {
+    const SUBJECT: &str = "server action";
+    match action::installed(account).await {
+        Ok(Some(_)) => report.ok(SUBJECT, "installed"),
+        Ok(None) => report.warn(
+            SUBJECT,
+            "not installed for this release, so there are no atomic batches or receipts. Run `odoo-firewall install`",
+        ),
+        Err(error) => report.warn(SUBJECT, format!("not checked ({error}). The login must read ir.model.data")),
+    }
+}
+
+async fn check_schema(report: &mut Report, account: &Account) -> Option<Schema> {
+    let snapshot = report.require("login", schema::crawl(account).await)?;
+    report.ok("login", format!("{} may read the schema", account.login));
+    let fields: usize = snapshot.models.values().map(|model| model.fields.len()).sum();
+    report.ok("schema", format!("{} models, {fields} fields", snapshot.models.len()));
+    Some(Schema::new(snapshot))
+}
+
+async fn check_logins(report: &mut Report, account: &Account, policy: &Policy) {
+    const SUBJECT: &str = "logins";
+    match schema::unknown_logins(account, policy).await {
+        Ok(unknown) if unknown.is_empty() => report.ok(SUBJECT, "Odoo has each one that the policy names"),
+        Ok(unknown) => {
+            unknown.iter().for_each(|login| report.fail(SUBJECT, format!("{login} Correct it, or create that user")));
+        }
+        Err(OdooError::Fault(_)) => report.warn(SUBJECT, format!("not checked. Let {} read users", account.login)),
+        Err(error) => report.fail(SUBJECT, error),
+    }
+}
+
+fn check_roles(report: &Report, rules: &Rules) {
+    report.ok("policy", "it fits the schema");
+    for role in rules.roles().filter(|role| role.watched()) {
+        report.warn("policy", format!("the role `{}` refuses nothing. Remove `watch` to enforce it", role.name()));
+    }
+}

@@ -1,0 +1,114 @@
+//! The log on standard error, and the audit's stream on standard output. Each is written by a thread of its own.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::time::{Duration, Instant};
+
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+const LINES_QUEUED: usize = 4096;
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Logs")]
+pub struct LogOptions {
+    /// How much to log: error, warn, info (writes and refusals) or debug (reads too)
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log: LevelFilter,
+    /// [default: text on a terminal, and json elsewhere]
+    #[arg(long, value_name = "FORMAT", value_enum, ignore_case = true)]
+    log_format: Option<Format>,
+    /// Also print each audit entry to standard output, as a line of JSON
+    #[arg(long, value_parser = clap::builder::BoolishValueParser::new())]
+    audit_stdout: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Json,
+    Text,
+}
+
+pub struct Logs {
+    log: Arc<Outlet>,
+    audit: Option<Arc<Outlet>>,
+}
+
+impl Logs {
+    pub fn start(options: &LogOptions) -> Self {
+        let log = Outlet::to(io::stderr());
+        let is_terminal = io::stderr().is_terminal();
+        let lines = tracing_subscriber::fmt::layer().with_target(false).with_ansi(is_terminal);
+        let lines = lines.log_internal_errors(false).with_writer(Arc::clone(&log));
+        let lines = match options.log_format.map_or(is_terminal, |format| format == Format::Text) {
+            true => lines.boxed(),
+            false => lines.json().flatten_event(true).boxed(),
+        };
+        // Libraries stay silent at every level: they quote malformed requests, credentials included.
+        let ours = Targets::new().with_target("odoo_firewall", options.log);
+        tracing_subscriber::registry().with(lines).with(ours).init();
+        Self { log, audit: options.audit_stdout.then(|| Outlet::to(io::stdout())) }
+    }
+
+    /// No entry is dropped: a reader that stalls holds up the store, and so the writes.
+    pub fn audit_stream(&self) -> Option<odoo_firewall_store::Stream> {
+        let outlet = self.audit.clone()?;
+        Some(Box::new(move |entry| {
+            let sent = outlet.lines.send([entry.as_bytes(), b"\n"].concat());
+            outlet.queued.fetch_add(sent.is_ok().into(), Relaxed);
+        }))
+    }
+
+    /// Gives the last lines a moment to leave.
+    pub async fn finish(self) {
+        let started = Instant::now();
+        let is_busy = |outlet: &Arc<Outlet>| outlet.written.load(Relaxed) < outlet.queued.load(Relaxed);
+        while self.audit.iter().chain([&self.log]).any(is_busy) && started.elapsed() < LAST_WORDS {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+    }
+}
+
+struct Outlet {
+    lines: SyncSender<Vec<u8>>,
+    queued: AtomicU64,
+    written: AtomicU64,
+    dropped: AtomicU64,
+}
+
+impl Outlet {
+    fn to(mut destination: impl Write + Send + 'static) -> Arc<Self> {
+        let (lines, queue) = sync_channel::<Vec<u8>>(LINES_QUEUED);
+        let (queued, written, dropped) = Default::default();
+        let outlet = Arc::new(Self { lines, queued, written, dropped });
+        let counts = Arc::clone(&outlet);
+        std::thread::spawn(move || {
+            for line in queue {
+                // There is nowhere left to report a failure.
+                let _ = destination.write_all(&line);
+                counts.written.fetch_add(1, Relaxed);
+                if let dropped @ 1.. = counts.dropped.swap(0, Relaxed) {
+                    tracing::warn!(dropped, "lines of the log were dropped, as its reader is too slow");
+                }
+            }
+        });
+        outlet
+    }
+}
+
+/// A log that nobody reads must not hold up a call.
+impl Write for &Outlet {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let count = if self.lines.try_send(line.to_vec()).is_ok() { &self.queued } else { &self.dropped };
+        count.fetch_add(1, Relaxed);
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Whether calls can be served, and the figures that say how well.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::net::TcpStream;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+use super::state::State;
+use crate::metrics::Metrics;
+use crate::pipeline::Gateway;
+
+/// However often it is probed, Odoo and the store are asked no more often than this.
+const TRUSTED_FOR: Duration = Duration::from_millis(500);
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) struct Health {
+    state: Arc<State>,
+    metrics: Arc<Metrics>,
+    api_address: SocketAddr,
+    last_look: Mutex<Option<(Instant, Result<(), String>)>>,
+}
+
+impl Health {
+    pub(super) fn new(state: Arc<State>, metrics: Arc<Metrics>, api_address: SocketAddr) -> Self {
+        Self { state, metrics, api_address, last_look: Mutex::default() }
+    }
+
+    /// An error says why calls cannot be served.
+    pub(super) async fn readiness(&self) -> Result<(), String> {
+        if self.state.is_stopping() {
+            return Err("stopping".to_owned());
+        }
+        let serving = self.state.serving.get().ok_or_else(|| self.state.waits_for.load().to_string())?;
+        let gateway = &serving.firewall.gateway;
+        if gateway.rules.misfit().is_some() {
+            // The cause names the policy's rules, and anyone may ask here.
+            return Err("the policy no longer fits Odoo's schema; the log says how".to_owned());
+        }
+        let mut last_look = self.last_look.lock().await;
+        if let Some((_, found)) = last_look.as_ref().filter(|(at, _)| at.elapsed() < TRUSTED_FOR) {
+            return found.clone();
+        }
+        // pingora binds each listener on a thread of its own, and does not say when.
+        TcpStream::connect(self.api_address).await.map_err(|_| "not listening yet")?;
+        let found = tokio::try_join!(odoo_answers(gateway), store_answers(gateway)).map(drop);
+        *last_look = Some((Instant::now(), found.clone()));
+        found
+    }
+
+    pub(super) async fn metrics(&self) -> prometheus::Result<String> {
+        let metrics = &self.metrics;
+        metrics.ready.set(self.readiness().await.is_ok().into());
+        metrics.in_flight.set(self.state.in_flight().try_into().unwrap_or(i64::MAX));
+        if let Some(serving) = self.state.serving.get() {
+            let Gateway { store, rules, .. } = &*serving.firewall.gateway;
+            metrics.store_lag.set(store.lag().as_secs_f64());
+            metrics.schema_age.set(rules.schema_age().as_secs_f64());
+            let counting = async { tokio::try_join!(store.count_unknown_outcomes(), store.count_waiting_approvals()) };
+            if let Ok(Ok((unknown, waiting))) = timeout(PATIENCE, counting).await {
+                metrics.unknown_outcomes.set(unknown);
+                metrics.waiting_approvals.set(waiting);
+            }
+        }
+        metrics.text()
+    }
+}
+
+/// An Odoo that is merely busy is no reason to take every replica out of service.
+async fn odoo_answers(gateway: &Gateway) -> Result<(), String> {
+    match timeout(PATIENCE, gateway.odoo.version()).await {
+        Ok(Err(error)) => Err(format!("waiting for Odoo: {error:#}")),
+        _ => Ok(()),
+    }
+}
+
+async fn store_answers(gateway: &Gateway) -> Result<(), String> {
+    match timeout(PATIENCE, gateway.store.ping()).await {
+        Ok(answer) => answer.map_err(|error| error.to_string()),
+        Err(_) => Err("the store does not answer".to_owned()),
+    }
+}
