@@ -106,6 +106,7 @@ pub(crate) enum Takes {
     PanelField,
     PanelDomain,
     PanelGrouping,
+    Hierarchize,
     /// Values that Odoo computes with and does not store.
     DraftValues,
     NewValues,

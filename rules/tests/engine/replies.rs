@@ -33,12 +33,6 @@ fn a_result_is_filtered_whatever_odoo_sends() {
             json!([{"name": "n", "order_line": [[0, 0, {"margin": 5, "name": "l"}]]}]),
             json!([{"name": "n", "order_line": [[0, 0, {"name": "l"}]]}]),
         ),
-        (
-            "sale.order read_group",
-            json!([[], ["bank_id:count(id)"], ["bank_id"]]),
-            json!([{"bank_id:count(id)": 1, "bank_id": [3, "B1"]}]),
-            json!([{"bank_id:count(id)": 1, "bank_id": label}]),
-        ),
         ("res.partner fields_get", json!([]), json!({"email": {}, "name": {}, "x_new": {}}), json!({"name": {}})),
         (
             "res.users read",
@@ -106,4 +100,12 @@ fn scrubbing_blanks_the_ready_patterns_and_leaves_other_text() {
         let read = permit(&role, "sale.order read", json!([[1], ["partner_note"]]));
         assert_eq!(answer(&read, json!([{"partner_note": text}])), json!([{"partner_note": expected}]));
     }
+}
+
+#[test]
+fn an_alias_does_not_uncover_a_groups_label() {
+    let role = role("read = ['*']\nhide = ['res.partner.bank.display_name']");
+    let groups = permit(&role, "sale.order read_group", json!([[], ["bank_id:count(id)"], ["bank_id"]]));
+    let group = |label| json!([{"bank_id:count(id)": 1, "bank_id": [3, label]}]);
+    assert_eq!(answer(&groups, group("B1")), group("res.partner.bank,3"));
 }
