@@ -216,7 +216,7 @@ def test_a_batch_commits_whole_with_references_between_its_steps(agent, odoo):
 def test_a_batch_whose_last_step_fails_leaves_nothing(agent, odoo):
     name = unique("Undone ")
     answer = agent.call("batch_execute", operations=[*order_steps(name), operation("res.partner", "create", {})])
-    assert (tally(answer), answer["failed_step"], count(odoo, name)) == ([False, 4, 0, 4], 3, 0)
+    assert (tally(answer), answer["code"], count(odoo, name)) == ([False, 4, 0, 4], "odoo_rejected", 0)
 
 
 def test_a_batch_that_is_not_atomic_reports_each_step(agent, odoo):
