@@ -106,7 +106,6 @@ pub(crate) enum Takes {
     PanelField,
     PanelDomain,
     PanelGrouping,
-    Hierarchize,
     /// Values that Odoo computes with and does not store.
     DraftValues,
     NewValues,

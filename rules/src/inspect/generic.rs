@@ -77,7 +77,6 @@ impl Inspection<'_> {
             Takes::PanelField => self.panel_field(value),
             Takes::PanelDomain => self.panel_domain(value, others.of(Takes::PanelField)),
             Takes::PanelGrouping => self.panel_grouping(value, others.of(Takes::PanelField)),
-            Takes::Hierarchize => self.hierarchize(value, others.of(Takes::PanelField)),
             Takes::DraftValues => self.draft_values(value),
             Takes::NewValues => self.new_values(value),
             Takes::SavedValues if self.findings.ids.is_empty() => self.new_values(value),

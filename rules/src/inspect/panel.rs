@@ -47,16 +47,6 @@ impl<'a> Inspection<'a> {
         self.role.masked_label(target).map_or(Ok(()), |label| self.usable(label, "grouped by"))
     }
 
-    /// Odoo follows `parent_id` even where it leads to another model, as on users, and can then loop without end.
-    pub(super) fn hierarchize(&mut self, hierarchize: &Value, field: &Value) -> Checked {
-        let field = self.listed_field(self.model, field)?;
-        let parent = self.schema.target(field).and_then(|target| self.schema.field(target, "parent_id"));
-        if *hierarchize != false && parent.is_some_and(|parent| parent.target != field.target) {
-            return Err(malformed("For this field, whose records form no hierarchy, `hierarchize`", "false"));
-        }
-        Ok(())
-    }
-
     fn listed_field(&mut self, model: &Model, name: &Value) -> Checked<&'a Field> {
         let field = self.field(model, name.as_str().ok_or_else(|| malformed("A search panel's field", "a name"))?)?;
         self.usable(field, "listed in a search panel").map(|()| field)

@@ -57,7 +57,6 @@ fn what_cannot_be_inspected_is_refused() {
         ("res.partner search", json!([[], 0, 1, "id", true])),
         ("res.partner search", json!({"domain": [], "surprise": 1})),
         ("res.partner search", json!({"domain": "[]"})),
-        ("sale.order search_panel_select_range", json!(["user_id"])),
         ("res.partner search", json!({"domain": [], "limit": -1})),
         ("res.partner search", json!([["|", ["name", "=", "a"]]])),
         ("res.partner search", json!([[["parent_id", "ANY!", []]]])),

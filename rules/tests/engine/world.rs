@@ -32,7 +32,6 @@ const MODELS: &[(&str, &[&str])] = &[
         &[
             "login char",
             "password char",
-            "parent_id many2one res.partner related=partner_id.parent_id",
             "partner_id many2one res.partner",
             "name char related=partner_id.name",
             "email char related=partner_id.email",
@@ -51,7 +50,6 @@ const MODELS: &[(&str, &[&str])] = &[
         &[
             "name char",
             "mood char",
-            "user_id many2one res.users",
             "state selection",
             "date_order datetime",
             "amount_total monetary",
