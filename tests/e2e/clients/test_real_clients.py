@@ -105,9 +105,9 @@ def test_odooly_works(firewall, odoo, contact, name, protocol, path):
 
     assert_shown_without_email(partners.browse(contact["id"]).read(), contact)
     assert partners.browse(contact["id"]).country_id.name == contact["country_id"][1]
-    created = partners.create({"name": name})
-    created.city = "Ghent"
-    assert partners.search([f"name = {name}", "city = Ghent"]).ids == [created.id]
+    created = partners.create([{"name": name}])
+    assert created.write({"city": "Ghent"}) is True
+    assert partners.search([f"name = {name}", "city = Ghent"]).ids == created.ids
     assert created.unlink() is True
     with pytest.raises(odooly.ServerError, match="field_hidden"):
         len(partners.search(BY_EMAIL))
