@@ -12,6 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+
 from harness import wait_until
 
 HOSTILE_NAME = "=HYPERLINK(1)\x1b[2J"

@@ -8,8 +8,9 @@ from functools import partial
 from urllib.parse import urlencode
 
 import pytest
-from harness import request
 from playwright.sync_api import expect, sync_playwright
+
+from harness import request
 
 POLICY = """
 [roles.default]
@@ -58,15 +59,18 @@ class Visitor:
         return self
 
 
-@pytest.fixture(scope="module")
-def firewall(start_module_firewall):
-    firewall = start_module_firewall(POLICY)
-    call, quietly = partial(firewall.odoo.call, login="admin"), {"no_reset_password": True}
-    auditor = call("res.users", "search", [["login", "=", "auditor"]]) or [
+@pytest.fixture(scope="module", autouse=True)
+def auditor(odoo):
+    call, quietly = partial(odoo.call, login="admin"), {"no_reset_password": True}
+    user = call("res.users", "search", [["login", "=", "auditor"]]) or [
         call("res.users", "create", {"name": "Auditor", "login": "auditor"}, context=quietly)
     ]
-    call("res.users", "write", auditor, {"password": AUDITOR_PASSWORD})
-    return firewall
+    call("res.users", "write", user, {"password": AUDITOR_PASSWORD})
+
+
+@pytest.fixture(scope="module")
+def firewall(start_module_firewall, auditor):
+    return start_module_firewall(POLICY)
 
 
 @pytest.fixture(scope="module")

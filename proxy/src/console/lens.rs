@@ -9,6 +9,9 @@ use serde_json::{Map, Value};
 
 use crate::writes::{MASKED, Mask};
 
+/// The firewall's own notes among a change's values. They hold only ids.
+const ID_NOTES: [&str; 2] = ["$copy_of", "$records"];
+
 pub struct Lens {
     rules: Arc<Rules>,
     /// A viewer with no role sees who did what, but no values.
@@ -47,9 +50,8 @@ impl Lens {
                 values.iter().map(blank).collect()
             }
         };
-        // Names with a `$` are the firewall's own notes, which hold only ids.
         let (notes, values): (Map<_, _>, Map<_, _>) =
-            std::mem::take(&mut change.values).into_iter().partition(|(name, _)| name.starts_with('$'));
+            std::mem::take(&mut change.values).into_iter().partition(|(name, _)| ID_NOTES.contains(&name.as_str()));
         change.values = match (mask, change.action.as_str()) {
             (None, _) | (_, "create" | "write" | "delete") => masked(&values),
             (Some(mask), method) => {
