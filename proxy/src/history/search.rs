@@ -90,7 +90,8 @@ mod tests {
         ] {
             assert_eq!(moment(text).unwrap().to_string(), expected);
         }
-        assert_eq!((Utc::now() - moment("36h").unwrap()).num_hours(), 36);
+        let earlier = moment("36h").unwrap();
+        assert_eq!((Utc::now() - earlier).num_hours(), 36);
         for text in ["yesterday", "31/01/2027", "-3d", "4294967295w", "+262142-12-31", "d"] {
             assert!(moment(text).is_err(), "{text}");
         }
