@@ -2,20 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use futures_util::future::try_join_all;
-use odoo_firewall_rules::{Action, Kind, Schema};
+use futures_util::future::{Either, try_join_all};
+use odoo_firewall_rules::{Action, Kind};
 use odoo_firewall_store::Change;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::fingerprint::action_name;
 use super::job::{Job, Planned};
 use super::lookup::{Lookup, Row};
-use super::masking::{MASKED, Mask};
+use super::masking::Mask;
 use super::values::{ids_in, linked_ids, root};
-use crate::odoo::OdooError;
+use crate::odoo::{OdooError, Reply};
 use crate::outcome::Failure;
+use crate::pipeline::Exchange;
 
-/// What a person needs to know of a record on which a business method runs, where its model has these fields.
+/// What a person needs to know of a record on which a method runs or a held write falls, where its model has these fields.
 const SUMMARY: &[&str] = &[
     "name",
     "ref",
@@ -47,13 +48,13 @@ struct Target<'a> {
 /// One change for each of the job's writes, in the same order.
 pub async fn describe(job: Job<'_>, lookup: &mut Lookup<'_>, mask: Mask<'_>) -> Result<Vec<Change>, Failure> {
     let planned = job.writes();
-    let schema = lookup.exchange.rules.schema();
+    let is_held = job.approval().is_some();
     lookup.find_imported(&planned).await.map_err(|error| Failure::upstream(&error))?;
     let mut targets = Vec::with_capacity(planned.len());
     for planned in &planned {
         let ids = lookup.imported(planned).map_or_else(|| job.real_ids(&planned.write.ids), |id| vec![id]);
         let is_read = !ids.is_empty() || drops_lines(planned);
-        let fields = if is_read { fields_before(planned, schema, lookup).await? } else { Vec::new() };
+        let fields = if is_read { fields_before(planned, is_held, lookup.exchange, mask).await? } else { Vec::new() };
         targets.push(Target { planned, ids, fields });
     }
 
@@ -93,64 +94,87 @@ fn dropped_lines(line: &Planned, planned: &[Planned], lookup: &Lookup) -> Vec<i6
     lines.flat_map(ids_in).filter(|id| !kept.contains(id)).collect()
 }
 
+/// The fields that a write sends, and those that tell a person which record it is about.
 async fn fields_before<'a>(
     planned: &Planned<'_>,
-    schema: &'a Schema,
-    lookup: &Lookup<'_>,
+    is_held: bool,
+    exchange: &'a Exchange,
+    mask: Mask<'_>,
 ) -> Result<Vec<&'a str>, Failure> {
-    let write = planned.write;
+    let (write, schema) = (planned.write, exchange.rules.schema());
     let Some(model) = schema.model(&write.model) else { return Ok(Vec::new()) };
     let named = |name: &str| schema.field(model, name);
-    let mut fields: Vec<_> = match write.action {
-        Action::Create | Action::Write => write.values.keys().filter_map(|column| named(root(column))).collect(),
-        Action::Method(_) => SUMMARY.iter().filter_map(|name| named(name)).collect(),
+    let mut telling: Vec<_> = match write.action {
+        Action::Create | Action::Write if !is_held => Vec::new(),
         Action::Delete => schema.fields(model).filter(|field| field.stored && field.kind != Kind::Binary).collect(),
+        _ => SUMMARY.iter().filter_map(|name| named(name)).collect(),
     };
-    if !matches!(write.action, Action::Create | Action::Write) {
-        let readable = lookup.exchange.readable_fields(&write.model).await?;
-        fields.retain(|field| field.kind != Kind::One2many && readable.contains(&field.name));
+    if !telling.is_empty() {
+        let readable = exchange.readable_fields(&write.model).await?;
+        telling.retain(|field| field.kind != Kind::One2many && readable.contains(&field.name));
     }
-    Ok(named("display_name").into_iter().chain(fields).map(|field| field.name.as_str()).collect())
+    let telling =
+        named("display_name").into_iter().chain(telling).filter(|field| !mask.hides(&write.model, &field.name));
+    let columns = write.values.keys().filter(|_| write.action == Action::Write);
+    let sent = columns.filter_map(|column| named(root(column)));
+    Ok(telling.chain(sent).map(|field| field.name.as_str()).collect())
+}
+
+/// The records and fields to read of one model.
+#[derive(Default)]
+struct Wanted<'a> {
+    ids: BTreeSet<i64>,
+    fields: BTreeSet<&'a str>,
+    context: Row,
 }
 
 async fn read(targets: &[&Target<'_>], lookup: &mut Lookup<'_>, mask: Mask<'_>) -> Result<(), Failure> {
-    let mut by_model = BTreeMap::<&str, (BTreeSet<i64>, BTreeSet<&str>, Row)>::new();
+    let mut by_model = BTreeMap::<(&str, String), Wanted>::new();
     for target in targets.iter().filter(|target| !target.ids.is_empty()) {
-        let model = target.planned.write.model.as_str();
-        let context = target.planned.permit.context();
-        let kept = VALUE_CONTEXT.iter().filter_map(|key| Some((key.to_string(), context?.get(*key)?.clone())));
-        let (ids, fields, _) =
-            by_model.entry(model).or_insert_with(|| (BTreeSet::new(), BTreeSet::new(), kept.collect()));
-        ids.extend(&target.ids);
-        fields.extend(target.fields.iter().filter(|field| !mask.hides(model, field)));
+        let given = target.planned.permit.context();
+        let context: Row =
+            VALUE_CONTEXT.iter().filter_map(|key| Some((key.to_string(), given?.get(*key)?.clone()))).collect();
+        let wanted = by_model.entry((&target.planned.write.model, json!(context).to_string())).or_default();
+        wanted.ids.extend(&target.ids);
+        wanted.fields.extend(&target.fields);
+        wanted.context = context;
     }
     let mut reads = Vec::new();
-    for (model, (ids, fields, context)) in &by_model {
-        reads.push(read_what_is_allowed(
-            lookup,
-            model,
-            ids.iter().copied().collect(),
-            fields.iter().copied().collect(),
-            context,
-        ));
+    for ((model, _), wanted) in &by_model {
+        reads.push(match mask.is_for_store() {
+            true => Either::Left(read_for_store(lookup, model, wanted)),
+            false => Either::Right(read_for_caller(lookup, model, wanted, mask)),
+        });
     }
     let rows = try_join_all(reads).await?;
-    for (model, rows) in by_model.keys().zip(rows) {
+    for ((model, _), rows) in by_model.keys().zip(rows) {
         lookup.remember(model, rows);
     }
     Ok(())
 }
 
-/// One field that Odoo will not give this caller must not blank the others. If it gives none, the write goes on
-/// without them, to get Odoo's own answer.
-async fn read_what_is_allowed(
+/// Values that the caller will see are a read like any other: decided, filtered, counted and audited.
+async fn read_for_caller(
     lookup: &Lookup<'_>,
     model: &str,
-    ids: Vec<i64>,
-    mut fields: Vec<&str>,
-    context: &Row,
+    wanted: &Wanted<'_>,
+    mask: Mask<'_>,
 ) -> Result<Vec<Row>, Failure> {
-    let mut rows = lookup.read(model, &ids, &fields, context).await;
+    let mut exchange = lookup.exchange.clone();
+    let fields: Vec<&str> = wanted.fields.iter().copied().filter(|field| !mask.hides(model, field)).collect();
+    if fields.is_empty() {
+        return Ok(Vec::new());
+    }
+    let permit =
+        exchange.decide(lookup.search_call(model, json!([["id", "in", wanted.ids]]), &fields, &wanted.context)).await?;
+    Reply::new(exchange.read(&permit).await?.json).parse().map_err(|error| Failure::upstream(&error))
+}
+
+/// One field that Odoo will not give this caller must not blank the others. If it gives none, the write goes on
+/// without them, to get Odoo's own answer.
+async fn read_for_store(lookup: &Lookup<'_>, model: &str, wanted: &Wanted<'_>) -> Result<Vec<Row>, Failure> {
+    let (ids, mut fields) = (Vec::from_iter(wanted.ids.clone()), Vec::from_iter(wanted.fields.clone()));
+    let mut rows = lookup.read(model, &ids, &fields, &wanted.context).await;
     if matches!(&rows, Err(error @ OdooError::Fault(_)) if !error.is_access_denied()) {
         let (schema, readable) = (lookup.exchange.rules.schema(), lookup.exchange.readable_fields(model).await?);
         let is_stored = |name: &str| {
@@ -169,11 +193,7 @@ fn change(target: Target, job: Job, lookup: &Lookup, mask: Mask) -> Change {
     let Target { planned: planned @ Planned { write, parent, .. }, ids, fields } = target;
     let before = ids.iter().filter_map(|id| {
         let row = lookup.row(&write.model, *id)?;
-        let value = |field: &str| match mask.hides(&write.model, field) {
-            true => matches!(write.action, Action::Write).then(|| MASKED.into()),
-            false => row.get(field).cloned(),
-        };
-        let values = fields.iter().filter_map(|field| Some((field.to_string(), value(field)?)));
+        let values = fields.iter().filter_map(|field| Some((field.to_string(), row.get(*field)?.clone())));
         Some(mask.record(&write.model, &[("id".to_owned(), Value::from(*id))].into_iter().chain(values).collect()))
     });
     let mut values = mask.sent(write);

@@ -30,23 +30,39 @@ impl<'a> Lookup<'a> {
         Self { exchange, style, known: HashMap::new(), external_ids: HashMap::new() }
     }
 
-    /// `argument` is the method's first one, with its name on JSON-2. Its name on `execute_kw` differs by version.
-    pub async fn ask<T: DeserializeOwned>(
-        &self,
-        model: &str,
-        method: &str,
-        (name, argument): (&str, Value),
-        others: Value,
-    ) -> Result<T, OdooError> {
+    /// The method's first argument comes with its name on JSON-2. Its name on `execute_kw` differs by version.
+    fn call(&self, model: &str, method: &str, (name, argument): (&str, Value), others: Value) -> Call {
         let mut call = Call { style: self.style, ..positional(model, method, Value::Null, others) };
         match self.style {
             Style::Named => drop(call.kwargs.insert(name.to_owned(), argument)),
             Style::Positional => call.args.push(argument),
         }
-        self.exchange.ask(&call).await?.parse()
+        call
+    }
+
+    pub async fn ask<T: DeserializeOwned>(
+        &self,
+        model: &str,
+        method: &str,
+        first: (&str, Value),
+        others: Value,
+    ) -> Result<T, OdooError> {
+        self.exchange.ask(&self.call(model, method, first, others)).await?.parse()
     }
 
     /// Finds archived records too, and gives the size of a binary in place of its content.
+    pub fn search_call(&self, model: &str, domain: Value, fields: &[&str], context: &Row) -> Call {
+        let mut context = context.clone();
+        context.extend([("active_test".to_owned(), false.into()), ("bin_size".to_owned(), true.into())]);
+        let fields: Vec<&str> = ["id"].iter().chain(fields).copied().collect();
+        self.call(
+            model,
+            "search_read",
+            ("domain", domain),
+            json!({"fields": fields, "order": "id", "context": context}),
+        )
+    }
+
     pub async fn search(
         &self,
         model: &str,
@@ -54,11 +70,7 @@ impl<'a> Lookup<'a> {
         fields: &[&str],
         context: &Row,
     ) -> Result<Vec<Row>, OdooError> {
-        let mut context = context.clone();
-        context.extend([("active_test".to_owned(), false.into()), ("bin_size".to_owned(), true.into())]);
-        let fields: Vec<&str> = ["id"].iter().chain(fields).copied().collect();
-        let others = json!({"fields": fields, "order": "id", "context": context});
-        self.ask(model, "search_read", ("domain", domain), others).await
+        self.exchange.ask(&self.search_call(model, domain, fields, context)).await?.parse()
     }
 
     pub async fn read(&self, model: &str, ids: &[i64], fields: &[&str], context: &Row) -> Result<Vec<Row>, OdooError> {

@@ -31,6 +31,10 @@ impl<'a> Mask<'a> {
         Self { rules, viewer: Some(role) }
     }
 
+    pub fn is_for_store(self) -> bool {
+        self.viewer.is_none()
+    }
+
     pub fn hides(self, model: &str, field: &str) -> bool {
         let Some(role) = self.viewer else { return self.rules.masks(model, field) };
         let lists_filtered_records = self.relation(model, field).is_some_and(|(field, target)| {

@@ -61,7 +61,12 @@ impl Writes {
             let mut lookup = Lookup::new(exchange, job.style());
             let performed = match (self.start(job, sameness, gate, &mut lookup).await?, &key) {
                 (Start::Started { pending, action }, _) => {
-                    self.finish(job, key.as_ref(), pending, action, &lookup).await?
+                    let ending = self.finish(job, key.as_ref(), pending, action, &lookup).await;
+                    // A write that did not run has its approval back.
+                    if !matches!(ending, Ok(None)) {
+                        gate.spend();
+                    }
+                    ending?
                 }
                 (Start::Repeat(prior), Some(key)) => {
                     let results = idempotency::repeat(job, key, prior, &lookup).await?;
@@ -82,7 +87,7 @@ impl Writes {
         &self,
         job: Job<'_>,
         sameness: &Sameness,
-        gate: &mut Gate,
+        gate: &Gate,
         lookup: &mut Lookup<'_>,
     ) -> Result<Start, Failure> {
         let exchange = lookup.exchange;
@@ -104,7 +109,7 @@ impl Writes {
         &self,
         job: Job<'_>,
         sameness: &Sameness,
-        gate: &mut Gate,
+        gate: &Gate,
         lookup: &mut Lookup<'_>,
         has_leases: &mut bool,
     ) -> Result<Start, Failure> {
@@ -124,10 +129,7 @@ impl Writes {
         event.details.extend(action.map(|action| (ACTION_DETAIL.to_owned(), action.into())));
         let key = sameness.key().map(|key| Key { receipted: action.is_some(), ..key });
         match exchange.gateway.store.begin(Intent { event, key, approval }).await.map_err(store_failure)? {
-            Begun::Started(pending) => {
-                gate.spend();
-                Ok(Start::Started { pending, action })
-            }
+            Begun::Started(pending) => Ok(Start::Started { pending, action }),
             Begun::Prior(prior) => Ok(Start::Repeat(prior)),
             Begun::ApprovalGone => Err(Failure::refused(
                 Code::ApprovalRequired,

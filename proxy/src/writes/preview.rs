@@ -17,7 +17,6 @@ pub async fn of(exchange: &Exchange, job: Job<'_>, obstacle: Option<Failure>) ->
     job.check_records(exchange).await?;
     let mut lookup = Lookup::new(exchange, job.style());
     let changes = changes::describe(job, &mut lookup, Mask::for_role(&exchange.rules, &exchange.role)).await?;
-    exchange.spend_rows(changes.iter().map(|change| change.before.len()).sum())?;
     let duplicate = Claims::of(job, &mut lookup).await?.duplicate(&mut lookup).await?;
     let held = job.approval().map(|rule| {
         Failure::refused(Code::ApprovalRequired, format!("A person must approve this before it runs ({rule})."))

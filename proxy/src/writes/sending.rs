@@ -34,7 +34,7 @@ pub async fn directly(exchange: &Exchange, permit: &Permit) -> Ending {
             Ending::NotLoaded { step: 0, report }
         }
         Ok(result) => Ending::Results(vec![result]),
-        Err(error) => Ending::Error { step: Some(0), error },
+        Err(error) => Ending::Error { step: Some(0), error: doubted(error) },
     }
 }
 
@@ -50,11 +50,21 @@ pub async fn through_action(job: Job<'_>, order: Order<'_>, lookup: &Lookup<'_>)
         Ok(Report::NotLoaded { step, result }) => Ending::NotLoaded { step, report: result },
         Err(OdooError::Fault(fault)) => match Stop::of(&fault) {
             Stop::Step(step) => Ending::Error { step: Some(step), error: OdooError::Fault(fault) },
-            Stop::Unmarked => Ending::Error { step: None, error: OdooError::Fault(fault) },
+            Stop::Unmarked => Ending::Error { step: None, error: doubted(OdooError::Fault(fault)) },
             Stop::AfterCommit => midway(),
         },
         Err(error) => Ending::Error { step: None, error },
     }
+}
+
+/// An error in a hook after the commit, or the loss of the database during it, is no proof of a rollback.
+fn doubted(error: OdooError) -> OdooError {
+    let OdooError::Fault(Fault { name, debug, .. }) = &error else { return error };
+    let during = debug.contains("_cnx.commit()") && name.starts_with("psycopg2.");
+    if during || debug.contains("postcommit.run()") {
+        return OdooError::Unknown(format!("Odoo failed with {name} while it committed"));
+    }
+    error
 }
 
 /// What the store learns of the ending. It holds no hidden value.
@@ -75,10 +85,10 @@ pub fn conclusion(job: Job, ending: &Ending, exchange: &Exchange) -> Conclusion 
         Ending::Error { error: error @ OdooError::Fault(fault), step } => {
             let fault = storable(fault, job, exchange);
             let at = job.named_step(*step).map(|step| format!("step {step}: ")).unwrap_or_default();
-            let failed = Conclusion::new(Outcome::Failed, &format!("{at}{}: {}", fault.name, fault.message));
             let never_ran = error.is_access_denied() || fault.name.starts_with("werkzeug.");
             let is_rolled_back = never_ran || job.steps.iter().all(is_held);
-            // Another method may have committed part of its work, so its key stays taken.
+            let doubt = if is_rolled_back { "" } else { " (this method may commit part of its work before it fails)" };
+            let failed = Conclusion::new(Outcome::Failed, &format!("{at}{}: {}{doubt}", fault.name, fault.message));
             Conclusion { answer: (!is_rolled_back).then(|| Stored::Fault(fault).to_text()), ..failed }
         }
     }

@@ -92,9 +92,10 @@ def test_an_approval_covers_only_that_caller_and_that_call(firewall, odoo):
     assert (codes.count(None), codes.count("approval_required")) == (1, 5)
 
 
-def test_an_approval_lapses_when_the_values_shown_have_changed(firewall, odoo):
+@pytest.mark.parametrize(("method", "values"), [("action_post", ()), ("write", ({"state": "posted"},))])
+def test_an_approval_lapses_when_the_values_shown_have_changed(firewall, odoo, method, values):
     bill = new_bill(odoo, new_partner(odoo), fresh())
-    post = ("account.move", "action_post", [bill])
+    post = ("account.move", method, [bill], *values)
     approval = held(firewall.client().execute(*post))
     approve(firewall, approval)
 

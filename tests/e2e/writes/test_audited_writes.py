@@ -24,7 +24,6 @@ hide = ["sale.order.line.discount"]
 read_only = ["sale.order.state"]
 
 [roles.outsiders]
-logins = ["somebody-else"]
 read = ["res.partner"]
 hide = ["res.partner.function"]
 """

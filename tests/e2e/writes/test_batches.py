@@ -1,5 +1,7 @@
 """Batches, with the server action installed."""
 
+import json
+
 import pytest
 from write_samples import (
     OPEN_POLICY,
@@ -13,6 +15,8 @@ from write_samples import (
     step,
     writes_of,
 )
+
+from harness import Fault
 
 pytestmark = [pytest.mark.odoo14, pytest.mark.usefixtures("installed_for_module")]
 PARTNER = "res.partner"
@@ -196,3 +200,17 @@ def test_a_keyed_batch_whose_reply_was_lost_gets_its_true_results(firewall, rela
     assert ([partner], confirmed, rows) == (partners_named(odoo, name), True, [{"id": order, "state": "sale"}])
     (entry,) = firewall.audit("--model", "sale.order", "--record", order)
     assert entry["outcome"] == "committed"
+
+
+def test_a_batch_has_a_limit_on_its_steps(firewall):
+    assert batch(firewall, *[step(PARTNER, "search_count", [])] * 1001).code == "too_large"
+
+
+def test_results_past_the_limit_of_a_batch_are_withheld_but_those_of_writes_are_not(firewall, relay):
+    read = step("crm.tag", "read", [1], ["name"])
+    large = json.dumps({"jsonrpc": "2.0", "id": 1, "result": [{"id": 1, "name": "x" * 17_000_000}]})
+    relay.inject(Fault("crm.tag", times=2, forward=False, answer=(200, "application/json", large.encode())))
+
+    answer = batch(firewall, read, read, step(PARTNER, "create", {"name": fresh()}), atomic=False).value
+
+    assert [error and error["code"] for error in answer["errors"]] == [None, "too_large", None]

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import count
 
 import pytest
 from write_samples import bill_values, entry_named_in, fresh, keyed, new_bill, new_partner, one, ref, step
@@ -10,6 +12,8 @@ from harness import Odoo
 
 on_14_too = pytest.mark.odoo14
 MOVE = "account.move"
+# Odoo 14 has a check of its own, which only bills of different dates get past.
+DATES = (date(2026, 1, 1) + timedelta(days) for days in count())
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +32,8 @@ class Case:
     first: int
 
     def other(self, reference=None, vendor=None, **values):
-        return new_bill(self.odoo, vendor or self.vendor, reference or fresh(), invoice_line_ids=[], **values)
+        values = self.values(partner_id=vendor or self.vendor, ref=reference or fresh(), **values)
+        return self.odoo.call(MOVE, "create", values)
 
     def cancelled(self):
         bill = self.other()
@@ -37,7 +42,8 @@ class Case:
         return bill
 
     def values(self, **values):
-        return {"move_type": "in_invoice", "partner_id": self.vendor, "ref": self.reference, **values}
+        bill = {"move_type": "in_invoice", "partner_id": self.vendor, "ref": self.reference}
+        return {**bill, "invoice_date": str(next(DATES)), **values}
 
     def external_id(self, model, record):
         name = fresh().replace("-", "_")

@@ -1,5 +1,6 @@
 """A keyed write runs once, whatever becomes of its answer."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -17,7 +18,7 @@ from write_samples import (
     writes_of,
 )
 
-from harness import Relay
+from harness import Fault, Relay
 
 on_14_too = pytest.mark.odoo14
 
@@ -57,6 +58,7 @@ def test_a_key_belongs_to_one_call_and_one_login(firewall, odoo):
     by_admin = create(firewall.client(login="admin"), name, key)
 
     assert (reused.status, reused.code, partners_named(odoo, other)) == (422, "key_reused", [])
+    assert reused.error.endswith("That call has finished.")
     assert "Idempotent-Replayed" not in by_admin.headers
     assert len(partners_named(odoo, name)) == 2
 
@@ -148,6 +150,23 @@ def test_an_unknown_outcome_is_never_sent_again_until_an_operator_settles_it(fir
     assert len(partners_named(odoo, name)) == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "line", "code"),
+    [
+        ("psycopg2.OperationalError", "result = self._cnx.commit()", "outcome_unknown"),
+        ("builtins.RuntimeError", "self.postcommit.run()", "outcome_unknown"),
+        ("psycopg2.OperationalError", "self._cnx = pool.borrow(dsn)", None),
+    ],
+)
+def test_an_error_around_the_commit_is_not_taken_for_a_rollback(firewall, relay, name, line, code):
+    partner, error = fresh(), {"name": name, "message": "Lost", "debug": f"Traceback:\n    {line}\n"}
+    relay.inject(Fault(partner, forward=False, answer=(500, "application/json", json.dumps(error).encode())))
+    client, key = firewall.client("json2"), keyed()
+
+    assert create(client, partner, key).error
+    assert create(client, partner, key).code == code
+
+
 def test_a_crash_in_the_middle_of_a_write_leaves_it_on_record_as_unknown(start_firewall, relay, odoo):
     firewall, name, key = start_firewall(OPEN_POLICY, upstream=relay.url), fresh(), keyed()
     held = relay.hold_reply(name)
@@ -184,7 +203,7 @@ def test_a_replay_is_the_first_answer_filtered_by_the_policy_of_today(start_fire
 
 
 def test_an_answer_with_a_value_that_another_role_hides_is_read_again_rather_than_stored(start_firewall, odoo):
-    policy = OPEN_POLICY + '[roles.other]\nlogins = ["nobody"]\nread = ["*"]\nhide = ["res.partner.function"]'
+    policy = OPEN_POLICY + '[roles.other]\nread = ["*"]\nhide = ["res.partner.function"]'
     firewall, secret, key = start_firewall(policy), fresh("hidden"), keyed()
     call = ("res.partner", "web_save", [new_partner(odoo, function=secret)], {"city": "Mons"}, {"function": {}})
 

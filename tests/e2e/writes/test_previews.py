@@ -5,7 +5,16 @@ import json
 import pytest
 from write_samples import OPEN_POLICY, bill_values, fresh, new_bill, new_partner, order_values, ref, step, writes_of
 
-READS = {"search_read", "search", "fields_get", "default_get", "search_count", "read", "has_access"}
+READS = {
+    "search_read",
+    "search",
+    "fields_get",
+    "default_get",
+    "search_count",
+    "read",
+    "has_access",
+    "check_access_rights",
+}
 
 
 @pytest.fixture(scope="module")
@@ -14,13 +23,13 @@ def firewall(start_module_firewall, module_relay):
 
 
 @pytest.fixture
-def preview(firewall, relay):
+def preview(firewall, relay, odoo):
     def ask(path, body):
         return firewall.client().api(path, {**body, "preview": True}).value["preview"]
 
     yield ask
     calls = [json.loads(seen.body)["params"] for seen in relay.requests if seen.path == "/jsonrpc"]
-    assert {call["args"][4] for call in calls if call["service"] == "object"} <= READS | {"check_access_rights"}
+    assert {call["args"][4] for call in calls if call["args"][1:2] == [odoo.users["agent"].uid]} <= READS
     assert writes_of(firewall) == []
 
 

@@ -5,7 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from write_samples import OPEN_POLICY, fresh, keyed, new_partner, one, partners_named, ref, step, writes_of
+from write_samples import OPEN_POLICY, field, fresh, keyed, new_partner, one, partners_named, ref, step, writes_of
 
 from harness import Fault
 
@@ -185,3 +185,18 @@ def test_no_client_can_run_the_action_through_the_firewall(start_firewall, insta
     reply = start_firewall(policy).client(login=login).execute("ir.actions.server", "run", [action])
 
     assert reply.code in ("method_not_allowed", "model_not_allowed")
+
+
+@pytest.mark.odoo14
+def test_the_ids_in_a_methods_answer_survive_a_lost_reply(firewall, relay, installed, odoo):
+    service = {"name": fresh(), "type": "service", "purchase_method": "purchase"}
+    line = {"product_id": odoo.call("product.product", "create", service, login="admin"), "product_qty": 1}
+    order = odoo.call("purchase.order", "create", {"partner_id": new_partner(odoo), "order_line": [[0, 0, line]]})
+    odoo.call("purchase.order", "button_confirm", [order])
+    call, key = ("purchase.order", "action_create_invoice", [order]), keyed()
+    relay.drop_reply("action_create_invoice")
+
+    assert firewall.client().execute(*call, headers=key).code == "outcome_unknown"
+    answer = firewall.client().execute(*call, headers=key).value
+
+    assert [answer["res_id"]] == field(odoo, "purchase.order", order, "invoice_ids")

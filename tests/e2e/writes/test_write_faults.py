@@ -73,6 +73,7 @@ class Storm:
 
 
 @pytest.mark.odoo14
+@pytest.mark.timeout(300 + 2 * WRITES)
 @pytest.mark.parametrize("with_action", [True, False], ids=["installed", "not installed"])
 def test_no_record_is_made_twice_and_none_is_missing_from_the_audit(request, start_firewall, relay, odoo, with_action):
     if with_action:

@@ -66,8 +66,8 @@ def open_receipt(name):
 
 def holds_ids(key, value):
     items = value if isinstance(value, list) else [value]
-    are_ids = all([isinstance(item, int) and not isinstance(item, bool) for item in items])
-    return are_ids and str(key).isidentifier() and key.split("_")[-1] in ("id", "ids")
+    others = [item for item in items if isinstance(item, bool) or not isinstance(item, int)]
+    return not others and str(key).isidentifier() and key.split("_")[-1] in ("id", "ids")
 
 
 def brief(step, result):

@@ -1,16 +1,25 @@
 //! The answer to a batch.
 
-use odoo_firewall_rules::Permit;
+use bytes::Bytes;
+use odoo_firewall_rules::{Code, Permit};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::limits::MIB;
 use crate::odoo::Fault;
 use crate::outcome::{Answer, Failure};
 use crate::pipeline::Exchange;
 
+/// The most that the results of one batch may hold together.
+const MOST_BYTES: usize = 32 * MIB;
+const SMALL_RESULT: usize = 16 * 1024;
+
 #[derive(Default)]
-pub struct Report(Vec<Result<Answer, Failure>>);
+pub struct Report {
+    steps: Vec<Result<Answer, Failure>>,
+    bytes: usize,
+}
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -25,19 +34,32 @@ struct Body<'a> {
 
 impl Report {
     pub fn push(&mut self, step: Result<Answer, Failure>) {
-        self.0.push(step);
+        let step = step.and_then(|answer| {
+            // Writes have small results, and theirs must not be lost behind a large read.
+            if answer.json.len() > SMALL_RESULT && self.bytes + answer.json.len() > MOST_BYTES {
+                let message = format!(
+                    "This step ran, but the batch's results are over {} MiB. Read less at a time.",
+                    MOST_BYTES / MIB
+                );
+                return Err(Failure::refused(Code::TooLarge, message));
+            }
+            self.bytes += answer.json.len();
+            // A copy frees the reply's share of the memory for replies, for which the next step may wait.
+            Ok(Answer { json: Bytes::copy_from_slice(&answer.json), ..answer })
+        });
+        self.steps.push(step);
     }
 
     /// An atomic batch has errors only for results that could not be given although its writes stand.
     pub fn answer(&self, atomic: bool) -> Answer {
-        let steps = || self.0.iter().map(|step| step.as_ref().ok());
+        let steps = || self.steps.iter().map(|step| step.as_ref().ok());
         let answers = || steps().flatten();
-        let errors = self.0.iter().map(|step| step.as_ref().err().map(Failure::summary));
+        let errors = self.steps.iter().map(|step| step.as_ref().err().map(Failure::summary));
         let has_more = answers().any(|answer| answer.has_more);
         let hidden = steps().map(|answer| answer.map(|answer| answer.hidden_fields.as_slice()).unwrap_or_default());
         let body = Body {
             results: steps().map(|answer| serde_json::from_slice(&answer?.json).ok()).collect(),
-            errors: (!atomic || self.0.iter().any(Result::is_err)).then(|| errors.collect()),
+            errors: (!atomic || self.steps.iter().any(Result::is_err)).then(|| errors.collect()),
             has_more: has_more.then(|| steps().map(|answer| answer.is_some_and(|answer| answer.has_more)).collect()),
             hidden_fields: hidden.clone().any(|fields| !fields.is_empty()).then(|| hidden.collect()),
         };

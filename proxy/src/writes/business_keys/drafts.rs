@@ -1,5 +1,6 @@
 //! Plays a job's writes on the fields of one rule, to see each record before and after.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use odoo_firewall_rules::{Action, Field, Kind, Unique, domain_holds};
@@ -139,26 +140,23 @@ impl Drafts {
     }
 
     async fn defaults(&mut self, reader: &Reader<'_, '_>, planned: &Planned<'_>) -> Result<&Row, OdooError> {
-        if !self.defaults.contains_key(&planned.step) {
-            let (rule, context) = (reader.rule, context(planned.permit));
-            // What stands in the fallbacks has no plain default: Odoo computes it from the other values.
-            let fallbacks = &rule.unique.fallbacks;
-            let computed = fallbacks.iter().filter(|(path, _)| root(path) == *path);
-            let computed: Vec<&str> =
-                computed.flat_map(|(name, sources)| sources.iter().chain([name])).map(|path| root(path)).collect();
-            let fields: Vec<_> = rule.fields.iter().filter(|name| !computed.contains(name)).collect();
-            let asked = reader.lookup.ask(
-                &rule.model.name,
-                "default_get",
-                ("fields", json!(fields)),
-                json!({"context": context}),
-            );
-            let mut defaults = rule.normalised(&asked.await?);
-            let company = context.get("allowed_company_ids").and_then(|companies| companies.get(0));
-            defaults.extend(company.map(|company| (Unique::CURRENT_COMPANY.to_owned(), company.clone())));
-            self.defaults.insert(planned.step, defaults);
-        }
-        Ok(self.defaults.entry(planned.step).or_default())
+        let vacant = match self.defaults.entry(planned.step) {
+            Entry::Occupied(known) => return Ok(known.into_mut()),
+            Entry::Vacant(vacant) => vacant,
+        };
+        let (rule, context) = (reader.rule, context(planned.permit));
+        // What stands in the fallbacks has no plain default: Odoo computes it from the other values.
+        let fallbacks = &rule.unique.fallbacks;
+        let computed = fallbacks.iter().filter(|(path, _)| root(path) == *path);
+        let computed: Vec<&str> =
+            computed.flat_map(|(name, sources)| sources.iter().chain([name])).map(|path| root(path)).collect();
+        let fields: Vec<_> = rule.fields.iter().filter(|name| !computed.contains(name)).collect();
+        let asked =
+            reader.lookup.ask(&rule.model.name, "default_get", ("fields", json!(fields)), json!({"context": context}));
+        let mut defaults = rule.normalised(&asked.await?);
+        let company = context.get("allowed_company_ids").and_then(|companies| companies.get(0));
+        defaults.extend(company.map(|company| (Unique::CURRENT_COMPANY.to_owned(), company.clone())));
+        Ok(vacant.insert(defaults))
     }
 
     /// The values that `copy` takes from its source.
