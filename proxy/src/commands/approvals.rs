@@ -41,6 +41,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Decision {
+    /// The id that `approvals list` or the refusal gave
     id: String,
     /// Why, for the audit. The caller sees the reason for a rejection
     #[arg(long, default_value = "", hide_default_value = true)]
