@@ -13,7 +13,6 @@ use pingora_core::server::ShutdownWatch;
 use super::connection;
 use super::health::Health;
 use super::state::State;
-use crate::limits::HEADER_BYTES;
 
 pub(super) struct Admin {
     pub(super) state: Arc<State>,
@@ -32,8 +31,7 @@ impl HttpServerApp for Admin {
         }
         let response = match session.req_header().uri.path() {
             _ if connection::head_is_too_large(&session) => {
-                let message = format!("The request's headers are over {} KiB.\n", HEADER_BYTES / 1024);
-                text(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message)
+                text(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, connection::oversized_head())
             }
             "/healthz" => text(StatusCode::OK, "ok\n"),
             "/readyz" => match self.health.readiness().await {

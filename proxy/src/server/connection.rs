@@ -12,6 +12,7 @@ use pingora_core::protocols::http::ServerSession;
 use pingora_http::ResponseHeader;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::metered;
 use crate::limits::{BODY_TIME, HEADER_BYTES, HEADER_TIME, MIB, SLOWEST_TRANSFER};
 use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
 use crate::outcome::Failure;
@@ -23,14 +24,18 @@ pub(super) async fn read_head(session: &mut ServerSession) -> bool {
     // pingora's timeouts apply to each read, so a client that sends a byte at a time would never reach them.
     session.set_keepalive(Some(0));
     session.set_read_timeout(None);
-    match timeout(HEADER_TIME, session.read_request()).await {
+    // Headers that are a little over the limit are read whole, and refused in the client's own protocol.
+    metered::allow(session, 2 * HEADER_BYTES);
+    let outcome = timeout(HEADER_TIME, session.read_request()).await;
+    let left = metered::allow(session, usize::MAX);
+    match outcome {
         Ok(Ok(arrived)) => arrived,
         Ok(Err(_)) => {
-            let message = format!(
-                "The request is not HTTP, or has more than 256 headers or {} KiB of them.\n",
-                HEADER_BYTES / 1024
-            );
-            let _ = timeout(BODY_TIME, Box::pin(session.respond_error_with_body(400, message.into()))).await;
+            let (status, message) = match left {
+                Some(0) => (431, oversized_head()),
+                _ => (400, "The request is not HTTP, or has more than 256 headers.".to_owned()),
+            };
+            let _ = timeout(BODY_TIME, Box::pin(session.respond_error_with_body(status, message.into()))).await;
             false
         }
         Err(_) => false,
@@ -50,6 +55,10 @@ pub(super) fn head_is_too_large(session: &ServerSession) -> bool {
     header_bytes + head.raw_path().len() > HEADER_BYTES
 }
 
+pub(super) fn oversized_head() -> String {
+    format!("The request's headers are over {} KiB. Send fewer.", HEADER_BYTES / 1024)
+}
+
 pub(super) async fn read_body(
     session: &mut ServerSession,
     budget: &MemoryBudget,
@@ -57,8 +66,7 @@ pub(super) async fn read_body(
 ) -> Result<Bytes, Failure> {
     let head = session.req_header();
     if head_is_too_large(session) {
-        let message = format!("The request's headers are over {} KiB. Send fewer.", HEADER_BYTES / 1024);
-        return Err(Failure { status: Some(431), ..Failure::refused(Code::TooLarge, message) });
+        return Err(Failure { status: Some(431), ..Failure::refused(Code::TooLarge, oversized_head()) });
     }
     let too_large = |OverLimit| {
         let message = format!("The body is over {} MiB (--max-body-mib). Split it into smaller calls.", limit / MIB);

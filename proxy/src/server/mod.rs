@@ -5,6 +5,7 @@ mod api;
 mod connection;
 mod console;
 mod health;
+mod metered;
 mod state;
 mod tls;
 
@@ -23,6 +24,7 @@ use pingora_core::services::listening::Service;
 use self::admin::Admin;
 use self::api::Api;
 use self::health::Health;
+use self::metered::Metered;
 pub use self::state::State;
 pub use self::tls::{Certificate, certificates};
 use crate::memory::MemoryBudget;
@@ -50,7 +52,7 @@ impl Settings {
         Ok(())
     }
 
-    fn service<A>(&self, name: &str, address: SocketAddr, app: A) -> anyhow::Result<Service<A>> {
+    fn service<A>(&self, name: &str, address: SocketAddr, app: A) -> anyhow::Result<Service<Metered<A>>> {
         let buffers = L4BufferSettings::new(SOCKET_BUFFER, SOCKET_BUFFER);
         let mut listener = ListenerConfig::tcp(address.to_string()).l4_buffer(buffers);
         if let Some(certificate) = self.certificate.clone() {
@@ -59,7 +61,7 @@ impl Settings {
             tls.set_cert_resolver(certificate);
             listener = listener.tls(tls);
         }
-        let mut service = Service::new(name.to_owned(), app);
+        let mut service = Service::new(name.to_owned(), Metered(Arc::new(app)));
         service.add_listener(listener);
         Ok(service)
     }

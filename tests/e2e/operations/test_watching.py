@@ -89,6 +89,13 @@ def test_oversized_headers_are_refused_with_the_limit(firewall, listener):
     assert "256 headers" in many.text
 
 
+@pytest.mark.parametrize("listener", LISTENERS)
+def test_headers_that_do_not_end_are_refused_without_waiting_for_the_rest(firewall, listener):
+    with connect(firewall, listener) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nX-Padding: " + b"x" * 66_000)
+        assert connection.recv(100).startswith(b"HTTP/1.1 431")
+
+
 def test_a_stalled_body_is_given_up_on_both_listeners(firewall):
     head = "POST {} HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: 1000\r\n\r\n["
     with connect(firewall, "listen") as api, connect(firewall, "admin_listen") as admin:
