@@ -137,7 +137,7 @@ impl Caller {
         if let Some(key) = sending.idempotency_key {
             request = request.header("idempotency-key", key);
         }
-        if let ("http", Some(login)) = (endpoint.url.scheme(), endpoint.proxy.as_ref().and_then(|p| p.basic_auth())) {
+        if let Some(login) = odoo_firewall_outbound::proxy_login(&endpoint.url, endpoint.proxy.as_ref()) {
             request = request.header(PROXY_AUTHORIZATION, login);
         }
         request.body(Full::new(body))

@@ -1,7 +1,6 @@
 //! The client of the firewall's own API, `/firewall/v1/`.
 
 mod cache;
-mod connector;
 mod credentials;
 mod exchange;
 mod schema;
@@ -13,8 +12,8 @@ use bytes::Bytes;
 use http::HeaderValue;
 use http_body_util::Full;
 use hyper_util::client::legacy::Client;
-use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioExecutor;
+use odoo_firewall_outbound::{Connector, Proxy, Trust, connector};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -30,14 +29,14 @@ pub struct Endpoint {
     pub url: url::Url,
     pub database: Option<HeaderValue>,
     pub timeout: Duration,
-    pub verify_certificate: bool,
-    pub proxy: Option<Intercept>,
+    pub trust: Trust,
+    pub proxy: Option<Proxy>,
 }
 
 /// Connections and caches, shared by all callers.
 pub struct Firewall {
     endpoint: Endpoint,
-    client: Client<connector::Connector, Full<Bytes>>,
+    client: Client<Connector, Full<Bytes>>,
     identities: Cache<Fingerprint, schema::Identity>,
     models: Cache<Fingerprint, schema::Models>,
     fields: Cache<(Fingerprint, String), Fields>,
@@ -45,9 +44,11 @@ pub struct Firewall {
 
 impl Firewall {
     pub fn new(endpoint: Endpoint) -> anyhow::Result<Self> {
+        // Shorter than the call's own timeout, so that a connection never made is not taken for a lost reply.
+        let connector = connector(&endpoint.url, endpoint.trust.clone(), endpoint.proxy.clone(), endpoint.timeout / 2)?;
         // Let go of an idle connection before the firewall does, or a write could race with its closing.
         let mut builder = Client::builder(TokioExecutor::new());
-        let client = builder.pool_idle_timeout(Duration::from_secs(4)).build(connector::connector(&endpoint)?);
+        let client = builder.pool_idle_timeout(Duration::from_secs(4)).build(connector);
         Ok(Self { endpoint, client, identities: Cache::default(), models: Cache::default(), fields: Cache::default() })
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
-use hyper_util::client::proxy::matcher::Matcher;
+use odoo_firewall_outbound::{Trust, proxy_for};
 use url::Url;
 
 use crate::firewall::{Credentials, Endpoint};
@@ -115,9 +115,9 @@ fn endpoint(environment: &Environment) -> anyhow::Result<Endpoint> {
     let seconds = seconds.filter(|seconds| (0.001..=86_400.0).contains(seconds));
     let timeout = Duration::from_secs_f64(seconds.context("ODOO_TIMEOUT must be a number of seconds, such as 30")?);
 
-    let verify_certificate = match environment.get("ODOO_VERIFY_SSL")?.map(|text| text.to_lowercase()).as_deref() {
-        None | Some("1" | "true" | "yes" | "on") => true,
-        Some("0" | "false" | "no" | "off") => false,
+    let trust = match environment.get("ODOO_VERIFY_SSL")?.map(|text| text.to_lowercase()).as_deref() {
+        None | Some("1" | "true" | "yes" | "on") => Trust::System,
+        Some("0" | "false" | "no" | "off") => Trust::Anyone,
         Some(_) => bail!("ODOO_VERIFY_SSL must be true or false. For a private CA, set SSL_CERT_FILE"),
     };
 
@@ -125,14 +125,11 @@ fn endpoint(environment: &Environment) -> anyhow::Result<Endpoint> {
     if url.scheme() == "https" {
         proxy = environment.get("HTTPS_PROXY")?.or(proxy);
     }
-    let matcher =
-        Matcher::builder().all(proxy.unwrap_or_default()).no(environment.get("NO_PROXY")?.unwrap_or_default());
-    let proxy = matcher.build_strict().ok().map(|matcher| url.as_str().parse().map(|uri| matcher.intercept(&uri)));
-    let proxy = proxy.transpose()?.filter(|proxy| proxy.iter().all(|proxy| proxy.uri().scheme_str() == Some("http")));
-    let proxy = proxy.context("HTTP_PROXY and HTTPS_PROXY must be addresses such as http://proxy.example.com:3128")?;
+    let proxy = proxy_for(&url, &proxy.unwrap_or_default(), &environment.get("NO_PROXY")?.unwrap_or_default());
+    let proxy = proxy.context("HTTP_PROXY or HTTPS_PROXY is not usable")?;
 
     let database = environment.get("ODOO_DB")?.map(TryInto::try_into).transpose();
-    Ok(Endpoint { url, database: database.context("ODOO_DB is no database name")?, timeout, verify_certificate, proxy })
+    Ok(Endpoint { url, database: database.context("ODOO_DB is no database name")?, timeout, trust, proxy })
 }
 
 fn credentials(environment: &Environment) -> anyhow::Result<Credentials> {
