@@ -32,21 +32,26 @@ struct Report {
 
 impl Report {
     fn ok(&self, subject: &str, finding: impl Display) {
-        println!("ok    {subject}: {finding}");
+        print_line("ok", subject, finding);
     }
 
     fn warn(&self, subject: &str, finding: impl Display) {
-        println!("warn  {subject}: {finding}");
+        print_line("warn", subject, finding);
     }
 
     fn fail(&mut self, subject: &str, finding: impl Display) {
         self.has_failed = true;
-        println!("FAIL  {subject}: {finding:#}");
+        print_line("FAIL", subject, finding);
     }
 
     fn require<T>(&mut self, subject: &str, outcome: anyhow::Result<T>) -> Option<T> {
         outcome.map_err(|error| self.fail(subject, error)).ok()
     }
+}
+
+/// Odoo's messages can have several lines.
+fn print_line(verdict: &str, subject: &str, finding: impl Display) {
+    println!("{verdict:5} {subject}: {}", Vec::from_iter(format!("{finding:#}").split_whitespace()).join(" "));
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -133,7 +138,8 @@ async fn check_server_action(report: &Report, account: &Account) {
             SUBJECT,
             "not installed for this release, so there are no atomic batches or receipts. Run `odoo-firewall install`",
         ),
-        Err(error) => report.warn(SUBJECT, format!("not checked ({error}). The login must read ir.model.data")),
+        Err(OdooError::Fault(_)) => report.warn(SUBJECT, "not checked. The login must be able to read ir.model.data"),
+        Err(error) => report.warn(SUBJECT, format!("not checked ({error})")),
     }
 }
 

@@ -51,7 +51,8 @@ def test_odoo_is_reached_through_a_proxy_and_under_a_private_authority(start_fir
     with server(passing_to(odoo), encrypted and authority.issue("odoo")) as front, server(passing_to(odoo)) as proxy:
         flags = {"upstream_ca": authority.certificate} if encrypted else {}
         proxy_url = proxy.url.replace("//", "//me:secret@")
-        assert read(start_firewall(POLICY, upstream=front.url, upstream_proxy=proxy_url, **flags)).value
+        firewall = start_firewall(POLICY, upstream=front.url, upstream_proxy=proxy_url, **flags)
+        assert read(firewall, "jsonrpc").value
     target = front.url.removeprefix("https://") if encrypted else f"{front.url}/jsonrpc"
     login = "Basic " + base64.b64encode(b"me:secret").decode()
     assert {(path, headers["Proxy-Authorization"]) for path, headers, _ in proxy.seen} == {(target, login)}
