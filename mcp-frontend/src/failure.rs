@@ -34,7 +34,8 @@ const ADVICE: &[(&str, &str)] = &[
     ("key_reused", "If this is meant as a new write, retry with a new idempotency_key."),
     (
         "outcome_unknown",
-        "The write may have happened. Retry only with the same idempotency_key; without one, stop and ask the user.",
+        "The write may have happened. Repeat only post_vendor_invoice, or a call with the same idempotency_key. \
+         Otherwise stop and ask the user.",
     ),
     ("unauthenticated", "Stop, and ask the user to check the Odoo login and its key or password."),
 ];

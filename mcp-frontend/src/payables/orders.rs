@@ -73,6 +73,7 @@ struct BillLine {
     price_subtotal: Decimal,
     #[serde(deserialize_with = "decimal")]
     balance: Decimal,
+    parent_state: String,
 }
 
 impl Line {
@@ -135,7 +136,7 @@ pub async fn numbered(caller: &Caller, number: &str) -> Outcome<Vec<Order>> {
     records::all(caller, orders(json!([["name", "=ilike", literally(number)]]))).await
 }
 
-/// With `before_bill`, that bill and later ones are not counted: of two that race for an order, the first wins.
+/// With `before_bill`, that bill and later drafts are not counted: of two that race for an order, the first wins.
 pub async fn load_lines(caller: &Caller, orders: &mut [Order], before_bill: Option<i64>) -> Outcome<()> {
     const MODEL: &str = "purchase.order.line";
     let ids: Vec<_> = orders.iter().map(|order| order.id).collect();
@@ -149,7 +150,7 @@ pub async fn load_lines(caller: &Caller, orders: &mut [Order], before_bill: Opti
     let billed = records::search(
         "account.move.line",
         json!([["purchase_line_id.order_id", "in", ids], ["parent_state", "!=", "cancel"]]),
-        &["move_id", "purchase_line_id", "currency_id", "quantity", "price_subtotal", "balance"],
+        &["move_id", "purchase_line_id", "currency_id", "quantity", "price_subtotal", "balance", "parent_state"],
     );
     // In this order: a bill that arrives between the two reads then lowers what is open, and never raises it.
     let lines: Vec<Line> = records::all(caller, lines).await?;
@@ -165,7 +166,8 @@ pub async fn load_lines(caller: &Caller, orders: &mut [Order], before_bill: Opti
             // A credit note has the same subtotal as a bill, on the other side of the ledger.
             let is_credit = (bill_line.balance < Decimal::ZERO) != (bill_line.price_subtotal < Decimal::ZERO);
             let sign = if is_credit { Decimal::NEGATIVE_ONE } else { Decimal::ONE };
-            if before_bill.is_some_and(|bill| bill_line.move_id.id >= bill) {
+            let (own, is_draft) = (bill_line.move_id.id, bill_line.parent_state == "draft");
+            if before_bill.is_some_and(|bill| own == bill || own > bill && is_draft) {
                 line.qty_invoiced -= sign * bill_line.quantity;
             } else if [0, order.currency_id.id].contains(&bill_line.currency_id.id) {
                 line.billed += sign * bill_line.price_subtotal;

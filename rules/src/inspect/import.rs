@@ -115,9 +115,13 @@ impl<'a> Inspection<'a> {
         }
         self.count_parts(values.len())?;
         let id = values.get(".id").and_then(|id| id.as_i64().or_else(|| id.as_str()?.trim().parse().ok()));
-        // An external id names a record if it exists, and makes one if not.
-        let may_exist =
-            [".id", "id", "display_name"].iter().any(|key| values.get(*key).is_some_and(|id| !is_falsy(id)));
+        let is_filled = |key: &str| values.get(key).is_some_and(|cell| !is_falsy(cell));
+        // Python reads more spellings of a number, and would change a record that the audit does not name.
+        if id.is_none() && is_filled(".id") {
+            return Err(malformed("Each cell of a `.id` column", "a whole number in digits, or empty"));
+        }
+        // An external id names a record if it exists, and makes one if not. Only a line can be named by its label.
+        let may_exist = id.is_some() || is_filled("id") || !table.route.is_empty() && is_filled("display_name");
         if id.is_none() {
             self.hold_method(table.model, Action::Create.as_str());
             values.extend(self.defaults_for(table.model, &values)?);

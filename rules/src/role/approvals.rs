@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::grants::{Rule, rule};
 use crate::pattern::{MemberPattern, fields_named, split_member};
 use crate::policy::RolePolicy;
-use crate::schema::{Field, FieldId, Schema};
-use crate::shipped::Effect;
+use crate::schema::{Field, FieldId, Kind, Schema};
+use crate::shipped::Tables;
 
 #[derive(Debug, Default)]
 pub(crate) struct Approvals {
@@ -16,7 +16,7 @@ pub(crate) struct Approvals {
 }
 
 impl Approvals {
-    pub(super) fn new(name: &str, role: &RolePolicy, schema: &Schema, effects: &'static [Effect]) -> Self {
+    pub(super) fn new(name: &str, role: &RolePolicy, schema: &Schema, tables: &'static Tables) -> Self {
         let mut approvals = Self::default();
         for entry in &role.approve {
             let (held, rule) = (MemberPattern::new(entry), rule(name, "approve", entry));
@@ -24,10 +24,18 @@ impl Approvals {
                 let (model, method) = split_member(method);
                 held.matches(model, method)
             };
-            for effect in effects.iter().filter(|effect| effect.methods.iter().any(is_held)) {
+            for effect in tables.effect.iter().filter(|effect| effect.methods.iter().any(is_held)) {
                 approvals.methods.extend(effect.methods.iter().map(|it| (MemberPattern::new(it), rule.clone())));
                 for (name, value) in &effect.values {
                     for field in fields_named(schema, name) {
+                        approvals.values.entry(field.id).or_default().push((value, rule.clone()));
+                    }
+                }
+            }
+            // A generic method that only sets a field, as archiving does, is held along with writing that field.
+            for method in tables.method.iter().filter(|method| held.member.matches(&method.name)) {
+                for (name, value) in &method.sets {
+                    for field in schema.namesakes(name).filter(|field| held.model.matches(&schema[field.model].name)) {
                         approvals.values.entry(field.id).or_default().push((value, rule.clone()));
                     }
                 }
@@ -43,7 +51,12 @@ impl Approvals {
 
     /// With no value, as for an import that spells values as labels, any held value counts.
     pub fn for_value(&self, field: &Field, value: Option<&Value>) -> Option<&Rule> {
-        let held = self.values.get(&field.id)?;
-        held.iter().find(|(held, _)| **held == true || value.is_none_or(|value| value == *held)).map(|(_, rule)| rule)
+        let covers = |held: &Value| match (held, value) {
+            (Value::Bool(true), _) | (_, None) => true,
+            // Odoo takes 0 and null for false, and `toggle_active` may end on either value.
+            (Value::Bool(false), Some(value)) => *value != true,
+            (_, Some(value)) => value == held || field.kind == Kind::Boolean,
+        };
+        self.values.get(&field.id)?.iter().find(|(held, _)| covers(held)).map(|(_, rule)| rule)
     }
 }

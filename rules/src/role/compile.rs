@@ -68,7 +68,7 @@ impl<'a> Compiler<'a> {
         }
         role.guards = section.hides_anything() || !role.scrubs.is_empty();
         role.read_only = self.read_only(name, section, role.guards);
-        role.approvals = Approvals::new(name, section, self.schema, &self.shipped.tables.effect);
+        role.approvals = Approvals::new(name, section, self.schema, &self.shipped.tables);
         role.catalogues = self.catalogues(&role.grants);
         role.rewrites = role.find_rewrites();
         role.truncates = section.over_limit == OverLimit::Truncate;

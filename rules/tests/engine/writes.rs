@@ -96,6 +96,28 @@ fn approval_covers_the_other_ways_to_the_same_effect() {
 }
 
 #[test]
+fn holding_archiving_holds_each_way_to_archive() {
+    let role = role(&format!("{OPEN}approve = ['res.partner.action_archive']"));
+    for (method, arguments, held) in [
+        ("action_archive", json!([[1]]), true),
+        ("toggle_active", json!([[1]]), true),
+        ("write", json!([[1], {"active": 0}]), true),
+        ("write", json!([[1], {"active": true}]), false),
+    ] {
+        assert_eq!(permit(&role, &format!("res.partner {method}"), arguments).approval().is_some(), held, "{method}");
+    }
+}
+
+#[test]
+fn an_imported_row_changes_a_record_only_if_an_id_names_it() {
+    let rows = json!([[".id", "display_name"], [["7", "a"], ["", "b"]]]);
+    let import = permit(&hiding(), "sale.order load", rows);
+    let seen: Vec<_> = import.writes().iter().map(|it| json!([it.action.as_str(), it.ids])).collect();
+    assert_eq!(seen, [json!(["write", [7]]), json!(["create", []])]);
+    refused_with(&hiding(), Code::BadRequest, [("sale.order load", json!([[".id"], [["1_0"]]]))]);
+}
+
+#[test]
 fn the_idempotency_key_does_not_go_to_odoo() {
     let context = json!({"idempotency_key": "k", "lang": "en_US"});
     let create = permit(&hiding(), "res.partner create", json!({"vals_list": {}, "context": context}));
