@@ -149,14 +149,13 @@ impl Posting<'_> {
         failure.adding(&format!("{} is kept, and the same call will finish it.", bill.label()))
     }
 
-    /// Only a draft that this tool made is touched. Cancelling comes first: it gives the next bill a new key, and
-    /// deleting often waits for approval.
+    /// Only a draft that this tool made is touched. It is cancelled where it cannot be deleted at once.
     async fn discard_draft(&self, facts: &Facts) -> bool {
         let Some(bill) = facts.live_bill().filter(|bill| self.invoice.is_drafted_as(bill)) else { return false };
         if !self.invoice.is_entered_as(bill) {
             return false;
         }
-        for method in ["button_cancel", "unlink"] {
+        for method in ["unlink", "button_cancel"] {
             let operation = Operation::new(BILL, method, [json!([bill.id])]);
             let sending = Sending { may_write: true, idempotency_key: None };
             if self.caller.post::<Value>("call", &operation, sending).await.is_ok() {

@@ -10,6 +10,7 @@ use crate::refusal::{Code, Quoted, Refusal};
 use crate::watch::Grant;
 
 const IDEMPOTENCY_KEY: &str = "idempotency_key";
+const MAX_KEYS: usize = 100;
 const COMPANIES: &str = "allowed_company_ids";
 const DEFAULT_PREFIX: &str = "default_";
 
@@ -23,6 +24,12 @@ impl Inspection<'_> {
             None | Some(Value::Null | Value::Bool(false)) => None,
             Some(_) => return Err(malformed("The context's `idempotency_key`", "a string")),
         };
+        if context.len() > MAX_KEYS {
+            return Err(Refusal::new(
+                Code::TooLarge,
+                format!("The context has more than {MAX_KEYS} keys. Send fewer."),
+            ));
+        }
         self.companies = context.get(COMPANIES).cloned();
         for (key, value) in context {
             match key.strip_prefix(DEFAULT_PREFIX).filter(|_| takes_defaults) {

@@ -56,6 +56,12 @@ impl Inspection<'_> {
             if relation.kind.is_to_many() {
                 self.in_own_order(target)?;
             }
+            // Whatever follows a many2many, Odoo gives its labels, unless external ids are asked for.
+            let gives_labels =
+                relation.kind == Kind::Many2many && !(relation.id == field.id && ending == Ending::ExternalId);
+            if let Some(label) = self.role.masked_label(target).filter(|_| gives_labels) {
+                self.usable(label, "exported")?;
+            }
         }
         if let Some(holder) = name.strip_suffix(LABEL).filter(|_| field.name == LABEL && self.role.hides(field)) {
             *sent = format!("{holder}.id").into();

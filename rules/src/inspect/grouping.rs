@@ -47,11 +47,13 @@ impl Inspection<'_> {
 
     /// A label that becomes a key of the result cannot be replaced there.
     fn grouping(&mut self, grouping: &str, label_is_key: bool) -> Checked<Shape> {
-        let (path, granularity) = grouping.split_once(':').unwrap_or((grouping, "none"));
-        if !is_word(granularity) {
+        let (path, granularity) = grouping.split_once(':').map_or((grouping, None), |(path, rest)| (path, Some(rest)));
+        let field = self.plain_path(self.model, path, "grouped by")?.last;
+        // Odoo 14 ignores a granularity on other fields, and then puts their labels under another key.
+        let is_dated = matches!(field.kind, Kind::Date | Kind::Datetime | Kind::Properties);
+        if granularity.is_some_and(|granularity| !(is_dated && is_word(granularity))) {
             return Err(malformed("A grouping", "a field, with a granularity if it is a date, such as \"date:month\""));
         }
-        let field = self.plain_path(self.model, path, "grouped by")?.last;
         // Groups come in the order of their keys.
         self.sorted_by(self.model, path)?;
         let labelled = if field.name == "id" { Some(&self.schema[field.model]) } else { self.schema.target(field) };

@@ -21,6 +21,7 @@ impl Inspection<'_> {
         if !self.defaults.is_empty() {
             return Err(Refusal::bad_request("Give a copy's values in its `default` argument, not in the context."));
         }
+        self.count_repeated(values, self.findings.ids.len().saturating_sub(1))?;
         for id in self.findings.ids.clone() {
             let write = self.store(self.model, None, values, None)?;
             if let Some(write) = write.and_then(|write| self.findings.writes.get_mut(write)) {

@@ -47,6 +47,7 @@ impl<'a> Inspection<'a> {
     }
 
     fn import_column(&mut self, position: usize, name: &str, tables: &mut Vec<Table<'a>>) -> Checked {
+        self.count_parts(tables.len())?;
         let (path, ending) = column(name)?;
         let (mut model, mut route, mut field) = (self.model, Vec::<&Field>::new(), None);
         self.unfiltered(model, "import")?;
@@ -102,6 +103,7 @@ impl<'a> Inspection<'a> {
         parent: Option<(usize, &Field)>,
         starts_record: bool,
     ) -> Checked<Option<usize>> {
+        self.count_parts(table.columns.len().max(1))?;
         let mut values = Map::new();
         for (position, spelling, field) in &table.columns {
             let cell = cells.get(*position).unwrap_or(&Value::Null);
@@ -113,7 +115,6 @@ impl<'a> Inspection<'a> {
         if values.values().all(is_falsy) && !(starts_record && table.route.is_empty()) {
             return Ok(None);
         }
-        self.count_parts(values.len())?;
         let id = values.get(".id").and_then(|id| id.as_i64().or_else(|| id.as_str()?.trim().parse().ok()));
         let is_filled = |key: &str| values.get(key).is_some_and(|cell| !is_falsy(cell));
         // Python reads more spellings of a number, and would change a record that the audit does not name.

@@ -42,6 +42,7 @@ use crate::watch::{Grant, Observation};
 const MAX_DEPTH: usize = 32;
 /// Conditions, fields, groupings and written records in one call, all told.
 const MAX_PARTS: usize = 100_000;
+const BYTES_A_PART: usize = 128;
 
 type Checked<T = ()> = Result<T, Refusal>;
 
@@ -235,6 +236,11 @@ impl<'a> Inspection<'a> {
         let result = walk(self);
         self.depth -= 1;
         result
+    }
+
+    /// A value that is sent once and written many times counts by its size, since each write keeps its own.
+    fn count_repeated(&mut self, value: &Value, times: usize) -> Checked {
+        self.count_parts((value.to_string().len() / BYTES_A_PART).saturating_mul(times))
     }
 
     fn count_parts(&mut self, parts: usize) -> Checked {

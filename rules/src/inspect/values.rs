@@ -49,10 +49,13 @@ impl Inspection<'_> {
         let action = if is_new { Action::Create } else { Action::Write };
         let write = self.note_write(model, action, ids.unwrap_or_default(), parent)?;
         if is_new {
-            values.extend(self.unchecked_defaults(model, &values));
+            values.extend(self.unchecked_defaults(model, &values)?);
         }
         for (name, value) in &values {
-            self.value(self.field(model, name)?, value, write, is_new)?;
+            // A new record that is given an existing parent, as with `_inherits`, writes to that parent.
+            let field = self.field(model, name)?;
+            let parent = field.related.as_deref().and_then(|path| values.get(path.split('.').next()?));
+            self.value(field, value, write, is_new && parent.is_none_or(is_falsy))?;
         }
         if !self.drafting {
             self.stays_inside(model, &values, is_new, parent.map(|(_, field)| field))?;
@@ -63,16 +66,19 @@ impl Inspection<'_> {
 
     /// The context's defaults that a new record of this model would take, checked.
     pub(super) fn defaults_for(&mut self, model: &Model, given: &Map<String, Value>) -> Checked<Map<String, Value>> {
-        let defaults = self.unchecked_defaults(model, given);
+        let defaults = self.unchecked_defaults(model, given)?;
         for (name, value) in &defaults {
             self.value(self.field(model, name)?, value, None, false)?;
         }
         Ok(defaults)
     }
 
-    fn unchecked_defaults(&self, model: &Model, given: &Map<String, Value>) -> Map<String, Value> {
+    fn unchecked_defaults(&mut self, model: &Model, given: &Map<String, Value>) -> Checked<Map<String, Value>> {
         let applies = |name: &String| !given.contains_key(name) && self.schema.field(model, name).is_some();
-        self.defaults.iter().filter(|(name, _)| applies(name)).map(|(name, it)| (name.clone(), it.clone())).collect()
+        let taken = self.defaults.iter().filter(|(name, _)| applies(name));
+        let taken: Map<_, _> = taken.map(|(name, value)| (name.clone(), value.clone())).collect();
+        taken.values().try_for_each(|value| self.count_repeated(value, 1))?;
+        Ok(taken)
     }
 
     pub(super) fn value(&mut self, field: &Field, value: &Value, write: Option<usize>, is_new: bool) -> Checked {

@@ -109,3 +109,10 @@ fn an_alias_does_not_uncover_a_groups_label() {
     let group = |label| json!([{"bank_id:count(id)": 1, "bank_id": [3, label]}]);
     assert_eq!(answer(&groups, group("B1")), group("res.partner.bank,3"));
 }
+
+#[test]
+fn a_label_that_odoo_would_put_in_an_unexpected_place_is_refused() {
+    let role = role("read = ['*']\nhide = ['res.partner.bank.display_name']");
+    refused_with(&role, Code::FieldHidden, [("sale.order export_data", json!([[1], ["bank_ids/.id"]]))]);
+    refused_with(&role, Code::BadRequest, [("sale.order read_group", json!([[], ["bank_id:max(id)"], ["bank_id:x"]]))]);
+}

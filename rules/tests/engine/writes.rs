@@ -123,3 +123,21 @@ fn the_idempotency_key_does_not_go_to_odoo() {
     let create = permit(&hiding(), "res.partner create", json!({"vals_list": {}, "context": context}));
     assert_eq!((create.idempotency_key(), &create.call().kwargs["context"]), (Some("k"), &json!({"lang": "en_US"})));
 }
+
+#[test]
+fn a_new_record_cannot_write_to_an_existing_technical_parent() {
+    refused_with(&hiding(), Code::ModelNotAllowed, [("sale.order create", json!([{"cron_id": 7, "cron_name": "a"}]))]);
+}
+
+#[test]
+fn a_small_call_cannot_multiply_into_a_huge_one() {
+    let (large, many) = ("x".repeat(1 << 20), vec![json!({}); 1000]);
+    let cases = [
+        ("res.partner create", json!({"vals_list": many, "context": {"default_comment": large}})),
+        ("res.partner copy", json!([(1..=1000).collect::<Vec<_>>(), {"comment": large}])),
+        ("res.partner load", json!([vec!["name"; 1000], vec![json!([]); 1000]])),
+    ];
+    for (target, arguments) in cases {
+        assert_eq!(decide_as(&hiding(), call(target, arguments), false).unwrap_err().code, Code::TooLarge, "{target}");
+    }
+}

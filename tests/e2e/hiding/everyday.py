@@ -21,7 +21,7 @@ LISTS = {
     "res.company": ["name", "currency_id", "country_id", "vat", "street"],
     "calendar.event": ["name", "start", "stop", "partner_ids", "user_id", "privacy"],
     "mail.activity": ["summary", "date_deadline", "user_id", "activity_type_id", "res_model", "res_id"],
-    "mail.message": ["date", "author_id", "subject", "message_type", "model", "res_id"],
+    "mail.message": ["date", "author_id", "message_type", "model", "res_id"],
 }
 
 SEARCHES = [
