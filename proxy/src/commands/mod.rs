@@ -52,7 +52,10 @@ enum Command {
     /// Back up or move the store
     Store(store::Args),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will load the script
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Command {
