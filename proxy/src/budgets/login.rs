@@ -43,10 +43,10 @@ impl Budget {
         }
     }
 
-    /// Refuses when not one more row may be read, so that Odoo is not asked in vain.
-    pub fn require_rows(&self, limits: &Limits) -> Result<(), Failure> {
+    /// Refuses when this many more rows may not be read, so that Odoo is not asked in vain.
+    pub fn require_rows(&self, limits: &Limits, rows: usize) -> Result<(), Failure> {
         let Some(limit) = limits.rows_per_hour else { return Ok(()) };
-        self.counts().rows.room_for(1, limit, now()).map_err(|wait| spent("rows_per_hour", limit, wait))
+        self.counts().rows.room_for(rows as u64, limit, now()).map_err(|wait| spent("rows_per_hour", limit, wait))
     }
 
     /// Counts the rows of a read, or refuses all of them.

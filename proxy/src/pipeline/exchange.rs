@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use odoo_firewall_rules::json::Reader;
 use odoo_firewall_rules::{
-    Call, Caller, Code, Decision, Permit, RecordCheck, Refusal, Role, Rules, Style, VisibleRecords,
+    Action, Call, Caller, Code, Decision, Permit, RecordCheck, Refusal, Role, Rules, Style, VisibleRecords,
 };
 
 use super::gateway::Gateway;
@@ -94,7 +94,7 @@ impl Exchange {
 
     /// Runs a permit that writes nothing.
     pub async fn read(&self, permit: &Permit) -> Result<Answer, Failure> {
-        self.budget.require_rows(self.role.limits())?;
+        self.budget.require_rows(self.role.limits(), 1)?;
         self.check_records(permit.record_checks()).await?;
         let reply = self.send(permit).await.map_err(|error| self.failure(permit.call(), error))?;
         let answer = self.filter(permit, reply).await?;
@@ -116,9 +116,14 @@ impl Exchange {
     /// Counts the records that a permit is about to write against the login's budget.
     pub fn charge(&self, permit: &Permit) -> Result<(), Failure> {
         if !permit.fields_read().is_empty() {
-            self.budget.require_rows(self.role.limits())?;
+            // Once the write has run, it is too late to refuse the records that it reads back.
+            self.budget.require_rows(self.role.limits(), permit.ids().len().max(1))?;
         }
-        let records = permit.writes().iter().map(|write| write.ids.len().max(usize::from(write.parent.is_none())));
+        let records = permit.writes().iter().map(|write| match (&write.action, &write.parent) {
+            // With no ids, this stands for whichever lines a replaced list drops.
+            (Action::Delete, Some(_)) => write.ids.len(),
+            _ => write.ids.len().max(1),
+        });
         self.budget.spend_writes(self.role.limits(), records.sum())
     }
 

@@ -72,6 +72,30 @@ def test_the_write_budget_counts_records_and_not_replays(start_firewall, odoo, n
 
 
 @pytest.mark.usefixtures("_within_one_hour")
+def test_records_created_inside_another_count_against_the_write_budget(start_firewall, odoo, name):
+    client = start_firewall(policy("writes_per_hour = 3")).client()
+
+    def create_company(contacts):
+        return client.execute("res.partner", "create", {"name": name, "child_ids": [[0, 0, {"name": name}]] * contacts})
+
+    assert [create_company(contacts).code for contacts in (3, 2, 0)] == ["rate_limited", None, "rate_limited"]
+    assert odoo.call("res.partner", "search_count", [["name", "=", name]]) == 3
+
+
+@pytest.mark.usefixtures("_within_one_hour")
+def test_a_write_cannot_read_back_more_rows_than_the_budget_holds(start_firewall, odoo, name):
+    client = start_firewall(policy("rows_per_hour = 2")).client()
+    ids = odoo.call("res.partner", "create", [{"name": name}] * 3, login="admin")
+
+    def save(chosen):
+        return client.execute("res.partner", "web_save", chosen, {"ref": "saved"}, {"name": {}})
+
+    assert save(ids).code == "rate_limited"
+    assert len(save(ids[:2]).value) == 2
+    assert odoo.call("res.partner", "search_count", [["name", "=", name], ["ref", "=", "saved"]]) == 2
+
+
+@pytest.mark.usefixtures("_within_one_hour")
 def test_replicas_share_an_hourly_budget(start_firewall, postgres_url):
     first, second = (start_firewall(policy("rows_per_hour = 50"), store=postgres_url) for _ in range(2))
     assert len(countries(first.client(), 50).value) == 50
