@@ -85,8 +85,8 @@ impl Exchange {
 
     /// Odoo's description of its API, for one model or for all, without what the role may not read.
     pub async fn documentation(&self, model: Option<&str>) -> Result<Answer, Failure> {
-        if model.is_some_and(|model| !self.role.in_effect().can_read(model)) {
-            let message = "The role may not read this model, or Odoo has none of that name.";
+        if model.is_some_and(|model| !self.describes(model)) {
+            let message = "The role may not use this model, or Odoo has none of that name.";
             return Err(Failure::refused(Code::ModelNotAllowed, message));
         }
         let path = format!("/doc-bearer/{}.json", model.unwrap_or("index"));
@@ -104,11 +104,12 @@ impl Exchange {
         Ok(Answer::of(&document))
     }
 
-    /// Drops the fields and methods of a model's entry that the role lacks, and says whether it may read the model.
+    /// Drops the fields and methods of a model's entry that the role lacks, and says whether it may use the model.
     fn narrow(&self, entry: &mut Map<String, Value>) -> bool {
         let model = entry.get("model").and_then(Value::as_str).unwrap_or_default().to_owned();
         if let Some(Value::Object(fields)) = entry.get_mut("fields") {
-            fields.retain(|name, _| self.shows(&model, name));
+            let is_readable = self.role.in_effect().can_read(&model);
+            fields.retain(|name, _| is_readable && self.shows(&model, name));
         }
         let callable = |method: &str| self.role.in_effect().can_call(&model, method);
         match entry.get_mut("methods") {
@@ -116,7 +117,13 @@ impl Exchange {
             Some(Value::Array(names)) => names.retain(|name| name.as_str().is_some_and(callable)),
             _ => {}
         }
-        self.role.in_effect().can_read(&model)
+        self.describes(&model)
+    }
+
+    /// Clients name positional arguments by the documentation, so one that only writes needs it too.
+    fn describes(&self, model: &str) -> bool {
+        let role = self.role.in_effect();
+        role.can_read(model) || ["create", "unlink"].iter().any(|method| role.can_call(model, method))
     }
 
     fn shows(&self, model: &str, field: &str) -> bool {

@@ -70,6 +70,14 @@ def test_the_api_documentation_lacks_what_the_role_may_not_read(firewall, odoo):
     assert (fetch("sale.order").status, fetch("res.partner", "agent").status) == (403, 403)
 
 
+def test_a_role_that_only_writes_a_model_gets_the_signatures_of_its_writes(start_firewall, odoo):
+    firewall = start_firewall('[roles.default]\nwrite = ["res.partner"]\n')
+    key = {"Authorization": f"Bearer {odoo.users['admin'].api_key}"}
+    contact = request(f"{firewall.url}/doc-bearer/res.partner.json", headers=key).json()
+    assert "vals_list" in contact["methods"]["create"]["parameters"]
+    assert ("search_read" in contact["methods"], contact["fields"]) == (False, {})
+
+
 def test_a_restart_uses_the_stored_schema(start_firewall, relay):
     start_firewall(POLICY, upstream=relay.url)
     assert relay.requests
