@@ -18,30 +18,31 @@ const ROLE: &str = "packs = ['hr-private', 'bank-accounts']\nhide = ['res.partne
 fn main() -> Outcome {
     let path = std::env::args().nth(1).ok_or("usage: engine_bench SNAPSHOT.json")?;
     let snapshot: Snapshot = serde_json::from_slice(&std::fs::read(path)?)?;
-    for (copies, roles) in [(1, 1), (10, 1), (1, 100)] {
+    for (name, copies, roles) in [("compile", 1, 1), ("compile, 10 schemas", 10, 1), ("compile, 100 roles", 1, 100)] {
         let (snapshot, policy) = (repeated(&snapshot, copies), policy(roles)?);
-        let fields: usize = snapshot.models.values().map(|model| model.fields.len()).sum();
         let compile = |snapshot| Rules::compile(policy.clone(), Arc::new(Schema::new(snapshot)));
-        time(&format!("compile, {fields} fields, {roles} roles"), 5, || snapshot.clone(), compile);
+        time(name, 5, || snapshot.clone(), compile);
     }
     let rules = Rules::compile(policy(1)?, Arc::new(Schema::new(snapshot)))?;
     let role = rules.role("role0").ok_or("no role")?;
     let fields = ["name", "email", "street", "city", "zip", "country_id", "is_company", "vat", "write_date", "comment"];
-    let deep = (0..30).fold(json!([["name", "=", "x"]]), |inner, _| json!([["parent_id", "any", inner]]));
+    let conditions = |count| json!({"domain": vec![json!(["name", "!=", "x"]); count]});
+    let ids = |count| json!({"ids": (1..=count).collect::<Vec<u32>>(), "fields": fields});
     let search = json!({"domain": [["is_company", "=", true], ["parent_id.name", "ilike", "a"]], "fields": fields});
     for (name, method, arguments, runs) in [
         ("a search_read", "search_read", search.clone(), 20_000),
         ("a name search", "name_search", json!({"name": "gemini"}), 20_000),
         ("a create", "create", json!({"vals_list": {"name": "a", "child_ids": [[0, 0, {"name": "b"}]]}}), 20_000),
-        ("a domain 30 deep", "search", json!({"domain": deep}), 2000),
-        ("10,000 conditions", "search", json!({"domain": vec![json!(["name", "!=", "x"]); 10_000]}), 20),
-        ("10,000 ids", "read", json!({"ids": (1..=10_000).collect::<Vec<_>>(), "fields": fields}), 200),
+        ("1000 conditions", "search", conditions(1000), 50),
+        ("10000 conditions", "search", conditions(10_000), 50),
+        ("1000 ids", "read", ids(1000), 200),
+        ("10000 ids", "read", ids(10_000), 200),
     ] {
         let call = partner_call(method, arguments)?;
         if let Decision::Refusal(refusal) = role.decide(call.clone(), Caller::default()) {
             return Err(refusal.into());
         }
-        time(&format!("decide {name}"), runs, || call.clone(), |call| role.decide(call, Caller::default()));
+        time(name, runs, || call.clone(), |call| role.decide(call, Caller::default()));
     }
     let Decision::Permit(permit) = role.decide(partner_call("search_read", search)?, Caller::default()) else {
         return Err("the read was refused".into());
@@ -54,14 +55,13 @@ fn main() -> Outcome {
             let visible = VisibleRecords::default();
             let filter = |mut reader| permit.plan().filter(&mut reader, &visible);
             filter(Reader::from_text(&reply))?;
-            let name = format!("filter {rows} {name} rows, {} KB", reply.len() / 1000);
-            time(&name, 20, || Reader::from_text(&reply), filter);
+            time(&format!("{rows} {name} rows"), 20, || Reader::from_text(&reply), filter);
         }
     }
     Ok(())
 }
 
-/// Prints the median, leaving out the making of the input and the dropping of the output.
+/// Prints the median in microseconds, leaving out the making of the input and the dropping of the output.
 fn time<I, O>(name: &str, runs: usize, input: impl Fn() -> I, work: impl Fn(I) -> O) {
     let run = |_| {
         let (input, start) = (input(), Instant::now());
@@ -70,7 +70,7 @@ fn time<I, O>(name: &str, runs: usize, input: impl Fn() -> I, work: impl Fn(I) -
     };
     let mut times: Vec<_> = (0..runs).map(run).collect();
     times.sort();
-    println!("{name}\t{:.1} µs", times.get(runs / 2).copied().unwrap_or_default().as_secs_f64() * 1e6);
+    println!("{name}\t{:.2}", times.get(runs / 2).copied().unwrap_or_default().as_secs_f64() * 1e6);
 }
 
 fn policy(roles: usize) -> Outcome<Arc<Policy>> {

@@ -26,7 +26,7 @@ pub enum Grant {
     /// A model, used in a way that its record filter cannot follow.
     Unfiltered(String),
     Rows(u64),
-    /// `model.method`, refused for a cause that no entry of a policy lifts.
+    /// A model or `model.method`, with an objection that `suggest` leaves to the operator.
     Other(String),
 }
 

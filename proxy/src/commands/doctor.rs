@@ -156,7 +156,9 @@ async fn check_logins(report: &mut Report, account: &Account, policy: &Policy) {
     match schema::unknown_logins(account, policy).await {
         Ok(unknown) if unknown.is_empty() => report.ok(SUBJECT, "Odoo has each one that the policy names"),
         Ok(unknown) => {
-            unknown.iter().for_each(|login| report.fail(SUBJECT, format!("{login} Correct it, or create that user")));
+            for login in unknown {
+                report.fail(SUBJECT, format!("{} Correct it, or create that user", login.sentence));
+            }
         }
         Err(OdooError::Fault(_)) => report.warn(SUBJECT, format!("not checked. Let {} read users", account.login)),
         Err(error) => report.fail(SUBJECT, error),

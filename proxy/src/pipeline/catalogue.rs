@@ -15,8 +15,7 @@ impl Exchange {
     pub async fn models(&self) -> Result<Answer, Failure> {
         self.reconfirm().await?;
         let schema = self.rules.schema();
-        let mut granted: Vec<_> =
-            schema.models().filter(|model| !model.mixin && self.role.in_effect().can_read(&model.name)).collect();
+        let mut granted: Vec<_> = schema.models().filter(|model| self.role.in_effect().can_read(&model.name)).collect();
         granted.sort_by_key(|model| &model.name);
         let listed = self.listed_models().await?;
         let unlisted = granted.iter().filter(|model| listed.is_none() || model.transient);

@@ -161,13 +161,14 @@ fn has_default_role(rules: &Rules) -> bool {
 
 async fn check_logins(account: &Account, rules: &Rules) -> anyhow::Result<()> {
     match logins::unknown_logins(account, rules.policy()).await {
-        Ok(unknown) if unknown.is_empty() => {}
-        Ok(unknown) if has_default_role(rules) => {
-            let message = format!("{} Correct or remove it, or create that user first.", unknown.join(" "));
-            return Err(PolicyError { place: None, message }.into());
+        Ok(unknown) => {
+            // Without a default role, the login that was meant has no role, and is refused.
+            if let Some(login) = unknown.iter().find(|login| login.looks_misspelt && has_default_role(rules)) {
+                let message = format!("{} Correct or remove it, or create that user first.", login.sentence);
+                return Err(PolicyError { place: None, message }.into());
+            }
+            unknown.iter().for_each(|login| tracing::warn!("{}", login.sentence));
         }
-        // The login that was meant has no role, and is refused.
-        Ok(unknown) => tracing::warn!("{}", unknown.join(" ")),
         Err(OdooError::Fault(fault)) if fault.status == 403 => {
             tracing::warn!("the policy's logins were not checked, as {:?} may not list users", account.login);
         }

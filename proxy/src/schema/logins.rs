@@ -1,6 +1,6 @@
 //! Checks that the logins which a policy names exist. A misspelt one would leave the real login in the default role.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use odoo_firewall_rules::{Policy, did_you_mean, fold_login};
 use serde::Deserialize;
@@ -17,8 +17,15 @@ pub(super) fn named(policy: &Policy) -> BTreeMap<String, String> {
     console.chain(roles).collect()
 }
 
-/// A sentence for each login that Odoo lacks. A `Fault` means that the firewall's login may not list users.
-pub async fn unknown_logins(account: &Account, policy: &Policy) -> Result<Vec<String>, OdooError> {
+/// A login that the policy names and Odoo lacks.
+pub struct UnknownLogin {
+    pub sentence: String,
+    /// A role names it, and a login that no role names is close to it. Any other may just not exist yet.
+    pub looks_misspelt: bool,
+}
+
+/// A `Fault` means that the firewall's login may not list users.
+pub async fn unknown_logins(account: &Account, policy: &Policy) -> Result<Vec<UnknownLogin>, OdooError> {
     let mut missing = named(policy);
     let mut known = Vec::new();
     let exact_names = json!([["login", "in", Vec::from_iter(missing.keys())]]);
@@ -29,10 +36,13 @@ pub async fn unknown_logins(account: &Account, policy: &Policy) -> Result<Vec<St
             known.iter().for_each(|login| drop(missing.remove(login)));
         }
     }
-    let sentence = |(login, naming): (String, String)| {
-        format!("{naming}, which Odoo does not have.{}", did_you_mean(&login, known.iter().map(String::as_str)))
+    let in_roles: BTreeSet<_> = policy.logins().map(|(login, _)| fold_login(login)).collect();
+    let describe = |(login, naming): (String, String)| {
+        let hint = did_you_mean(&login, known.iter().filter(|known| !in_roles.contains(*known)).map(String::as_str));
+        let looks_misspelt = in_roles.contains(&login) && !hint.is_empty();
+        UnknownLogin { sentence: format!("{naming}, which Odoo does not have.{hint}"), looks_misspelt }
     };
-    Ok(missing.into_iter().map(sentence).collect())
+    Ok(missing.into_iter().map(describe).collect())
 }
 
 async fn logins(account: &Account, domain: Value) -> Result<Vec<String>, OdooError> {

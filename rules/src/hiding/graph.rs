@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::pattern::{all_fields_named, fields_named};
 use crate::policy::{Link, Policy};
-use crate::schema::{Field, FieldId, Kind, LABEL, Schema};
+use crate::schema::{Field, FieldId, Kind, LABEL, Model, Schema};
 use crate::shipped::{Shipped, View};
 
 #[derive(Debug, Clone)]
@@ -50,7 +50,10 @@ impl Graph {
         for view in tables.view.iter().filter(|view| view.versions.include(version)) {
             graph.add_view(schema, view);
         }
-        for field in schema.all_fields().filter(|field| !accounted.contains(&field.id)) {
+        // Some versions do not tell a mixin from a view.
+        let is_view = |model: &Model| tables.view.iter().any(|view| view.model == model.name);
+        let with_records = schema.models().filter(|model| !model.mixin || is_view(model));
+        for field in with_records.flat_map(|model| schema.fields(model)).filter(|it| !accounted.contains(&it.id)) {
             if let Some(why) = unproven(schema, field) {
                 graph.suspects.push(Edge { to: field.id, why: why.into(), basis: Basis::Unproven });
             }
@@ -163,7 +166,7 @@ pub(crate) fn inverse_of<'s>(schema: &'s Schema, field: &Field) -> Option<&'s Fi
 /// Why nothing shows where a field's value comes from.
 fn unproven(schema: &Schema, field: &Field) -> Option<&'static str> {
     let model = &schema[field.model];
-    if model.mixin || field.name == "id" || schema.source(field).is_some() {
+    if field.name == "id" || schema.source(field).is_some() {
         return None;
     }
     if !field.described {

@@ -143,7 +143,7 @@ impl<'a> Inspection<'a> {
     }
 
     /// Equality with a text that scrubbing would leave alone tells no more than reading the field does.
-    fn names_no_copy(&self, field: &Field, condition: &Condition) -> bool {
+    pub(super) fn names_no_copy(&self, field: &Field, condition: &Condition) -> bool {
         let role = self.role;
         let Some(copies) = role.scrubs.get(&field.id).filter(|_| role.partial_copies.contains(&field.id)) else {
             return false;

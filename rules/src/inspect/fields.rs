@@ -111,6 +111,9 @@ impl<'a> Inspection<'a> {
             self.remark(|| Grant::AllFields(model.name.clone()), "Hidden fields would be left out.");
         }
         self.findings.hidden_fields.extend(hidden.iter().map(|field| field.name.clone()));
+        if shown.iter().any(|field| schema.target(field).is_some_and(|target| !role.reads(target))) {
+            self.remark(|| Grant::AllFields(model.name.clone()), "Relations to unreadable models would be left out.");
+        }
         let is_served = |field: &&Field| {
             !role.common.unserialisable.contains(&field.id) && schema.target(field).is_none_or(|it| role.reads(it))
         };

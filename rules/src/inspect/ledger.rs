@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{Checked, Inspection};
 use crate::permit::{Action, Write};
 use crate::role::Rule;
-use crate::schema::{Field, Model};
+use crate::schema::{Field, Kind, Model};
 
 /// The write that carries a nested command, and its field.
 pub(super) type Parent<'f> = Option<(usize, &'f Field)>;
@@ -21,6 +21,13 @@ impl Inspection<'_> {
         self.count_parts(1)?;
         if self.drafting {
             return Ok(None);
+        }
+        // Odoo may delete a record's lines with it. Where both models have filters, they are trusted to agree.
+        if action == Action::Delete && !self.role.filters.is_empty() && !self.role.is_filtered(model) {
+            let schema = self.schema;
+            for lines in schema.fields(model).filter(|field| field.kind == Kind::One2many && field.stored) {
+                self.unfiltered(self.target(lines)?, "delete a record that may hold others")?;
+            }
         }
         self.hold_method(model, action.as_str());
         let parent = parent.map(|(write, field)| (write, field.name.clone()));

@@ -136,11 +136,16 @@ impl<'a> Inspection<'a> {
         let (mut terms, mut withheld) = (Vec::new(), None);
         for (path, fields) in role.search_paths(named) {
             let takes_text = |it: &&Field| it.target.is_some() || matches!(it.kind, Kind::Text | Kind::Selection);
+            let path = if condition.path.is_empty() { path.to_owned() } else { format!("{}.{path}", condition.path) };
             if let Some(hidden) = fields.iter().find(|field| !role.sees_whole(field)) {
                 withheld = Some(*hidden);
+                // Odoo looks for a whole login first, which is safe where the text is no address.
+                let operator = if condition.value.is_array() { "in" } else { "=" };
+                let whole = Condition { path: &path, operator, value: condition.value };
+                if condition.negated().is_none() && fields.len() == 1 && self.names_no_copy(hidden, &whole) {
+                    terms.push(json!([path, operator, condition.value]));
+                }
             } else if condition.operator.ends_with("like") || fields.last().is_some_and(takes_text) {
-                let path =
-                    if condition.path.is_empty() { path.to_owned() } else { format!("{}.{path}", condition.path) };
                 terms.push(json!([path, condition.operator, condition.value]));
             }
         }

@@ -125,3 +125,10 @@ fn positions_bind_by_version() {
     assert_eq!(sums.call().args[1], json!(["id", "__count"]));
     refused_with(&old, Code::MethodNotAllowed, [("res.partner mapped", json!([[1], "email"]))]);
 }
+
+#[test]
+fn a_user_is_still_found_by_a_login_that_is_no_address() {
+    let domain = |text| permit(&hiding(), "res.users name_search", json!([text])).call().kwargs["domain"].to_string();
+    assert!(domain("admin").contains(r#"["login","=","admin"]"#));
+    assert!(!domain("a@example.com").contains("login"));
+}

@@ -73,6 +73,8 @@ fn what_a_filter_cannot_follow_is_refused() {
         ("sale.order export_data", json!([[1], ["partner_id"]])),
     ];
     refused_with(&one_company(19, &["res.partner"]), Code::RecordNotAllowed, cases);
+    let cascade = [("sale.order unlink", json!([[1]]))];
+    refused_with(&one_company(19, &["sale.order.line"]), Code::RecordNotAllowed, cascade);
     let to_many = [("res.partner search", json!([[["child_ids.vat", "=", "x"]]]))];
     refused_with(&one_company(14, &["res.partner"]), Code::RecordNotAllowed, to_many);
 }

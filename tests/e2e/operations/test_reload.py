@@ -54,10 +54,16 @@ def test_a_bad_policy_keeps_the_old_one_and_says_why(start_firewall):
 
 
 @pytest.mark.odoo14
-def test_a_login_that_odoo_lacks_stops_the_start_when_there_is_a_default_role(start_firewall):
+def test_a_misspelt_login_stops_the_start_when_there_is_a_default_role(start_firewall):
     firewall = start_firewall(MISSPELT_LOGIN, wait=False)
     assert firewall.wait(timeout=120) == 1
     assert "`agnet`, which Odoo does not have. Did you mean `agent`?" in firewall.log
+
+
+def test_a_login_that_is_like_no_other_may_be_named_before_it_exists(start_firewall):
+    firewall = start_firewall(POLICY + '[roles.billing]\nlogins = ["bills-bot"]\n[console]\nviewers = ["auditor"]')
+    assert read(firewall).code is None
+    assert "`bills-bot`, which Odoo does not have" in firewall.log
 
 
 def test_without_a_default_role_such_a_login_is_a_warning_and_the_real_one_is_refused(start_firewall):
