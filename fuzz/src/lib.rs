@@ -12,6 +12,8 @@ pub mod world;
 
 #[path = "../../proxy/src/limits.rs"]
 pub mod limits;
+#[path = "../../proxy/src/memory.rs"]
+pub mod memory;
 #[path = "../../proxy/src/odoo/error.rs"]
 pub mod odoo;
 #[path = "../../proxy/src/origin.rs"]
@@ -38,12 +40,6 @@ pub mod identity {
         Session,
         Uid(i64),
         Login(String),
-    }
-}
-
-pub mod memory {
-    pub fn derived(_source: bytes::Bytes, bytes: Vec<u8>) -> bytes::Bytes {
-        bytes.into()
     }
 }
 

@@ -54,7 +54,7 @@ def floods(database: str, uid: int, key: str) -> list[Flood]:
         Flood("large dense bodies", 40, search("wrong", dense, 55_000)),
         Flood("small dense bodies", 300, search("wrong", dense, 3_500)),
         Flood("unfinished headers", 600, b"POST /jsonrpc HTTP/1.1\r\nX-Padding: " + b"x" * 1_000_000, stalls=True),
-        Flood("unfinished bodies", 20, post("/jsonrpc", b" " * 100_000, length=32 * MIB), stalls=True),
+        Flood("unfinished bodies", 600, post("/jsonrpc", b" " * 100_000, length=32 * MIB), stalls=True),
     ]
 
 
