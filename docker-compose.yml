@@ -18,6 +18,8 @@ services:
       FIREWALL_DATABASE: ${FIREWALL_DATABASE:-demo}
       FIREWALL_LOGIN: ${FIREWALL_LOGIN:-admin}
       FIREWALL_ODOO_KEY_FILE: /run/secrets/odoo_key
+      # The MCP frontend vouches for its callers' addresses, so that one's failed logins do not throttle the others.
+      FIREWALL_TRUSTED_PROXIES: ${SUBNET:-10.207.70}.200${FIREWALL_TRUSTED_PROXIES:+,}${FIREWALL_TRUSTED_PROXIES:-}
     secrets: [odoo_key]
     volumes:
       - store:/var/lib/odoo-firewall
@@ -43,6 +45,9 @@ services:
       ODOO_MCP_ALLOWED_HOSTS: ${ODOO_MCP_ALLOWED_HOSTS:-mcp}
       ODOO_MCP_TOOLSETS: ${ODOO_MCP_TOOLSETS:-universal,read}
       NO_PROXY: firewall
+    networks:
+      default:
+        ipv4_address: ${SUBNET:-10.207.70}.200
     ports:
       - ${PUBLISH_ON:-127.0.0.1}:8008:8008
     healthcheck:
@@ -84,6 +89,10 @@ services:
       start_period: 1m
 
 networks:
+  default:
+    ipam:
+      config:
+        - subnet: ${SUBNET:-10.207.70}.0/24
   behind:
     internal: true
 

@@ -61,23 +61,29 @@ impl Firewall {
             Err(failure) => (Err(failure), Duration::ZERO),
         };
 
-        let mut response = visit.conclude(outcome, in_odoo, &envelope);
-        if let Ok(id) = origin.id.to_string().try_into() {
-            response.headers_mut().insert(REQUEST_ID, id);
-        }
-        response
+        with_id(visit.conclude(outcome, in_odoo, &envelope), origin.id)
     }
 }
 
 /// Refuses a request that came before the firewall serves, or after.
-pub fn turn_away(head: &Parts, body: Result<Bytes, Failure>, why: &str) -> Response {
+pub fn turn_away(head: &Parts, body: Result<Bytes, Failure>, metrics: &Metrics, why: &str) -> Response {
+    let (id, decision) = (RequestId::fresh(), Code::UpstreamUnavailable.as_str());
+    metrics.count_call("", decision, Duration::ZERO, Duration::ZERO);
+    tracing::info!(request_id = %id, decision, why, "call");
     let route = Route::of(&head.method, head.uri.path());
     let mut envelope = Envelope::new(route.protocol(), NEWEST_ODOO);
     if let Some(body) = body.ok().filter(|body| body.len() <= LARGEST_GLANCE) {
         // This puts a JSON-RPC call's id in the envelope.
         let _ = wire::decode(route, head, &body, &mut envelope);
     }
-    envelope.failure(&unavailable(why))
+    with_id(envelope.failure(&unavailable(why)), id)
+}
+
+fn with_id(mut response: Response, id: RequestId) -> Response {
+    if let Ok(id) = id.to_string().try_into() {
+        response.headers_mut().insert(REQUEST_ID, id);
+    }
+    response
 }
 
 fn unavailable(why: &str) -> Failure {

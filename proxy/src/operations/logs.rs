@@ -19,7 +19,7 @@ pub struct LogOptions {
     /// How much to log: error, warn, info (writes and refusals) or debug (reads too)
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log: LevelFilter,
-    /// [default: text on a terminal, and json elsewhere]
+    /// How log lines are written [default: text on a terminal, and json elsewhere]
     #[arg(long, value_name = "FORMAT", value_enum, ignore_case = true)]
     log_format: Option<Format>,
     /// Also print each audit entry to standard output, as a line of JSON

@@ -107,7 +107,9 @@ impl LiveRules {
         let (old, new) = (self.current(), compile(policy, Arc::clone(&schema)).await?);
         let checking = check_logins(&self.account, &new);
         let vetted = logins::named(old.policy());
-        if has_default_role(&old) && logins::named(new.policy()).keys().all(|login| vetted.contains_key(login)) {
+        let is_vetted =
+            has_default_role(&old) && logins::named(new.policy()).keys().all(|login| vetted.contains_key(login));
+        if is_vetted || !has_default_role(&new) {
             // Hiding one more field must not wait for a busy Odoo.
             let outcome = tokio::time::timeout(PATIENCE_WITH_OLD_LOGINS, checking).await.unwrap_or(Ok(()));
             outcome.or_else(|error| if error.is::<PolicyError>() { Err(error) } else { Ok(()) })?;

@@ -11,9 +11,11 @@ use super::connection;
 use super::state::State;
 use crate::front;
 use crate::memory::MemoryBudget;
+use crate::metrics::Metrics;
 
 pub(super) struct Api {
     pub(super) state: Arc<State>,
+    pub(super) metrics: Arc<Metrics>,
     pub(super) bodies: MemoryBudget,
     pub(super) max_body_bytes: usize,
 }
@@ -37,10 +39,15 @@ impl HttpServerApp for Api {
         let head = session.req_header();
         let response = match (self.state.serving.get(), &running) {
             (Some(serving), Some(_)) => serving.firewall.respond(head, peer, body).await,
-            (None, Some(_)) => front::turn_away(head, body, "The firewall is starting, and waits for Odoo. Try again."),
-            (_, None) => {
-                front::turn_away(head, body, "The firewall is stopping, and did not run this call. Try again.")
+            (None, Some(_)) => {
+                front::turn_away(head, body, &self.metrics, "The firewall is starting, and waits for Odoo. Try again.")
             }
+            (_, None) => front::turn_away(
+                head,
+                body,
+                &self.metrics,
+                "The firewall is stopping, and did not run this call. Try again.",
+            ),
         };
         connection::respond(session, response).await
     }

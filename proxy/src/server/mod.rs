@@ -72,6 +72,7 @@ pub fn listen(settings: &Settings, metrics: Arc<Metrics>) -> anyhow::Result<Arc<
     let state = Arc::new(State::default());
     let api = Api {
         state: Arc::clone(&state),
+        metrics: Arc::clone(&metrics),
         bodies: MemoryBudget::new(settings.body_bytes_in_flight),
         max_body_bytes: settings.max_body_bytes,
     };

@@ -41,6 +41,13 @@ def test_by_default_compose_runs_two_locked_down_services_before_the_odoo_in_the
     assert instruction("USER") not in ("0", "root")
 
 
+@pytest.mark.parametrize(("setting", "others"), [("", []), ("FIREWALL_TRUSTED_PROXIES=10.0.0.5", ["10.0.0.5"])])
+def test_the_firewall_trusts_the_mcp_frontend_beside_the_operators_proxies(tmp_path, setting, others):
+    services = configuration(tmp_path, env_file=setting)["services"]
+    trusted = services["firewall"]["environment"]["FIREWALL_TRUSTED_PROXIES"].split(",")
+    assert trusted == [services["mcp"]["networks"]["default"]["ipv4_address"], *others]
+
+
 def test_in_the_demo_the_firewall_is_the_only_way_to_odoo(tmp_path):
     demo = configuration(tmp_path, "--profile", "demo")
     services = demo["services"]

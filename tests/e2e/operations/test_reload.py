@@ -84,6 +84,15 @@ def test_sighup_reloads_and_a_policy_can_hide_more_while_odoo_is_down(start_fire
     wait_until(lambda: firewall.client(login="admin").api("me").value["role"] == "narrow")
 
 
+def test_a_policy_with_no_default_role_never_waits_for_odoo(start_firewall, relay):
+    named = '[roles.narrow]\nlogins = ["agent"]\nread = ["*"]\n'
+    firewall = start_firewall(named, upstream=relay.url)
+    relay.stop()
+    reload(firewall, named + 'hide = ["res.partner.function"]')
+    relay.start()
+    assert "function" not in read(firewall).value[0]
+
+
 @pytest.mark.controls_odoo
 def test_the_schema_follows_odoo_and_a_policy_that_no_longer_fits_refuses_all(start_firewall, twin):
     def as_admin(model, method, *args):

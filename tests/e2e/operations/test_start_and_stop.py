@@ -77,6 +77,7 @@ def test_a_firewall_started_before_odoo_waits_and_says_why(start_firewall, relay
     assert request(f"{firewall.admin_url}/healthz").status == 200
     assert metrics(firewall)["ready"] == 0
     assert [read(firewall, protocol).code for protocol in ("api", "jsonrpc", "xmlrpc")] == ["upstream_unavailable"] * 3
+    assert metrics(firewall)['calls_total{decision="upstream_unavailable",role=""}'] == 3
 
     relay.answer_html(times=1)
     relay.start()
