@@ -123,7 +123,8 @@ impl<'a> Lookup<'a> {
     }
 
     pub fn is_new(&self, planned: &Planned) -> bool {
-        planned.write.action == Action::Create || planned.external_id().is_some() && self.imported(planned).is_none()
+        let names_no_record = planned.is_imported() && planned.write.ids.is_empty() && self.imported(planned).is_none();
+        planned.write.action == Action::Create || names_no_record
     }
 
     pub fn remember(&mut self, model: &str, rows: Vec<Row>) {

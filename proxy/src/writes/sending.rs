@@ -61,7 +61,7 @@ pub async fn through_action(job: Job<'_>, order: Order<'_>, lookup: &Lookup<'_>)
 fn doubted(error: OdooError) -> OdooError {
     let OdooError::Fault(Fault { name, debug, .. }) = &error else { return error };
     let during = debug.contains("_cnx.commit()") && name.starts_with("psycopg2.");
-    if during || debug.contains("postcommit.run()") {
+    if during || debug.contains("postcommit.run()") || debug.contains("signal_changes()") {
         return OdooError::Unknown(format!("Odoo failed with {name} while it committed"));
     }
     error

@@ -169,3 +169,11 @@ def test_a_batch_is_held_whole_and_runs_once(firewall, installed, odoo, atomic):
     kept, _, deleted = firewall.client().api("batch", body).value["results"]
     assert (partners_named(odoo, name), deleted) == ([kept], True)
     assert held(firewall.client().api("batch", body)) != approval
+
+
+def test_a_lone_step_of_a_batch_that_is_not_atomic_is_held_like_any_other(firewall, odoo):
+    body = {"operations": [step("res.partner", "unlink", [new_partner(odoo)])], "atomic": False}
+
+    approve(firewall, held(firewall.client().api("batch", body)))
+
+    assert firewall.client().api("batch", body).value["results"] == [True]

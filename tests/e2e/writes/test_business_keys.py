@@ -76,6 +76,11 @@ def contact(case):
     return new_partner(case.odoo, parent_id=case.vendor, is_company=False)
 
 
+def nested_in_two_parts(case, bill):
+    commands = [[1, bill, {"ref": case.reference}], [1, bill, {"move_type": "in_invoice"}]]
+    return step("res.partner", "write", [case.vendor], {"invoice_ids": commands})
+
+
 DUPLICATES = {
     "create": lambda c: step(MOVE, "create", c.values()),
     "case and spaces": lambda c: step(MOVE, "create", c.values(ref=f"  {c.reference.upper()} ")),
@@ -102,6 +107,16 @@ DUPLICATES = {
     ),
     "nested link": lambda c: step(
         "res.partner", "write", [c.vendor], {"invoice_ids": [[4, c.other(c.reference, new_partner(c.odoo))]]}
+    ),
+    "a nested command that only seems to delete the first": lambda c: step(
+        MOVE, "create", c.values(**{"reversal_move_id" + "s" * (c.odoo.version > 14): [[3, c.first]]})
+    ),
+    "nested writes that make the key together": lambda c: nested_in_two_parts(c, c.other(move_type="in_refund")),
+    "load with a label": lambda c: step(
+        MOVE,
+        "load",
+        ["display_name", "move_type", "partner_id/.id", "ref"],
+        [["x", "in_invoice", str(c.vendor), c.reference]],
     ),
     "button_draft": lambda c: step(MOVE, "button_draft", [c.cancelled()]),
 }

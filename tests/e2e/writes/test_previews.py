@@ -96,3 +96,11 @@ def test_a_preview_counts_against_the_rows_that_a_login_may_read(start_firewall,
     call = {**step("res.partner", "unlink", odoo.call("res.partner", "search", [], limit=3)), "preview": True}
 
     assert [client.api("call", call).code for _ in range(3)][::2] == [None, "rate_limited"]
+
+
+def test_a_preview_is_on_record_for_a_role_whose_reads_are(start_firewall, odoo):
+    firewall, partner = start_firewall(OPEN_POLICY + "audit_reads = true"), new_partner(odoo)
+
+    assert firewall.client().api("call", {**step("res.partner", "unlink", [partner]), "preview": True}).value
+
+    assert [entry["ids"] for entry in firewall.audit() if entry["kind"] == "read"] == [[partner]]

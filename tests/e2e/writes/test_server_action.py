@@ -196,7 +196,7 @@ def test_the_ids_in_a_methods_answer_survive_a_lost_reply(firewall, relay, insta
     call, key = ("purchase.order", "action_create_invoice", [order]), keyed()
     relay.drop_reply("action_create_invoice")
 
-    assert firewall.client().execute(*call, headers=key).code == "outcome_unknown"
-    answer = firewall.client().execute(*call, headers=key).value
+    assert firewall.client(login="admin").execute(*call, headers=key).code == "outcome_unknown"
+    answer = firewall.client(login="admin").execute(*call, headers=key).value
 
     assert [answer["res_id"]] == field(odoo, "purchase.order", order, "invoice_ids")

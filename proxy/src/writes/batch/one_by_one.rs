@@ -38,7 +38,11 @@ impl Writes {
         whole: &Sameness,
     ) -> Result<Report, Failure> {
         let parts = parts(exchange, checked, whole);
-        let gate = self.clear_beforehand(exchange, checked, whole, &parts).await?;
+        // The refusal of a lone step is an atomic batch's own, so nothing needs to come earlier.
+        let gate = match batch.atomic && parts.len() == 1 {
+            true => Gate::Ask,
+            false => self.clear_beforehand(exchange, checked, whole, &parts).await?,
+        };
         let mut progress = Progress { gate, made: Vec::new(), has_written: false };
         let mut report = Report::default();
         for (step, ((operation, permit), part)) in batch.operations.iter().zip(&checked.permits).zip(&parts).enumerate()
@@ -75,9 +79,6 @@ impl Writes {
         parts: &[Sameness],
     ) -> Result<Gate, Failure> {
         let job = checked.job();
-        if job.steps.len() == 1 {
-            return Ok(Gate::Ask);
-        }
         for part in parts {
             if part.prior(exchange).await?.is_some() {
                 return Ok(Gate::Ask);

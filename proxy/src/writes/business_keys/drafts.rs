@@ -1,7 +1,7 @@
 //! Plays a job's writes on the fields of one rule, to see each record before and after.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use odoo_firewall_rules::{Action, Field, Kind, Unique, domain_holds};
 use serde_json::{Value, json};
@@ -25,8 +25,10 @@ struct Draft {
 #[derive(Default)]
 pub struct Drafts {
     records: BTreeMap<i64, Draft>,
-    /// Changes that may or may not happen. They can add a key to check, and never hide one.
+    /// Changes that Odoo may ignore, as it does nested commands on some fields. They can add a key to check, and never
+    /// hide one.
     guesses: Vec<(i64, Row, usize)>,
+    last_guess: HashMap<i64, Row>,
     /// Odoo's defaults for a new record, for each step.
     defaults: HashMap<usize, Row>,
 }
@@ -51,15 +53,16 @@ impl Drafts {
         reader: &mut Reader<'_, '_>,
     ) -> Result<(HashMap<Key, usize>, Option<usize>, Vec<i64>), OdooError> {
         let rule = reader.rule;
+        let doubted: HashSet<i64> = self.guesses.iter().map(|(id, ..)| *id).collect();
         let guessed = self.guesses.into_iter().filter_map(|(id, values, step)| {
             let draft = self.records.get(&id)?;
             let after = draft.after.clone().map(|after| after.into_iter().chain(values).collect());
-            Some((id, Draft { before: draft.before.clone(), after, step }, false))
+            Some((id, Draft { before: draft.before.clone(), after, step }))
         });
-        let certain = self.records.iter().map(|(id, draft)| (*id, draft.clone(), true));
+        let certain = self.records.iter().map(|(id, draft)| (*id, draft.clone()));
         let (mut taken, mut repeated, mut given_up) = (HashMap::<Key, (i64, usize)>::new(), None, Vec::new());
         let drafts: Vec<_> = certain.chain(guessed).collect();
-        for (id, Draft { before, after, step }, is_certain) in drafts {
+        for (id, Draft { before, after, step }) in drafts {
             let [before, after] = [before, after].map(|values| values.filter(|values| rule.is_live(values)));
             let parts =
                 |values: &Row| rule.unique.key.iter().map(|path| values.get(root(path)).cloned()).collect::<Vec<_>>();
@@ -70,7 +73,7 @@ impl Drafts {
             if new.is_some() && new == reader.key(&before.unwrap_or_default()).await? {
                 continue;
             }
-            given_up.extend(Some(id).filter(|id| is_certain && *id > 0));
+            given_up.extend(Some(id).filter(|id| *id > 0 && !doubted.contains(id)));
             if let Some((_, other_step)) =
                 new.and_then(|key| taken.insert(key, (id, step))).filter(|(other, _)| *other != id)
             {
@@ -87,12 +90,14 @@ impl Drafts {
         planned: &Planned<'_>,
     ) -> Result<(), OdooError> {
         let (ids, step) = (reader.ids(position), planned.step);
+        let is_certain = planned.parent.is_none() && !planned.permit.call().method.ends_with("_translations");
         match &planned.write.action {
             Action::Create | Action::Write => {
                 let values = cells::written(reader, planned).await?;
                 match reader.lookup.is_new(planned) {
                     true => self.create(reader, position, planned, values).await,
-                    false => self.change(reader, &ids, &values, &[], step).await,
+                    false if is_certain => self.change(reader, &ids, &values, &[], step).await,
+                    false => self.guess(reader, &ids, &values, step).await,
                 }
             }
             Action::Method(name) => {
@@ -103,6 +108,7 @@ impl Drafts {
                 }
                 Ok(())
             }
+            Action::Delete if !is_certain => Ok(()),
             Action::Delete => {
                 // Only whether it is gone matters, so it need not be read.
                 let deleted = Draft { before: Some(Row::new()), after: None, step };
@@ -203,6 +209,27 @@ impl Drafts {
         Ok(())
     }
 
+    /// Notes a change that may happen: alone, and on top of the last such change to the record.
+    async fn guess(
+        &mut self,
+        reader: &mut Reader<'_, '_>,
+        ids: &[i64],
+        values: &Row,
+        step: usize,
+    ) -> Result<(), OdooError> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        self.load(reader, ids, step).await?;
+        for id in ids {
+            let together = self.last_guess.entry(*id).or_default();
+            together.extend(values.clone());
+            self.guesses.extend((*together != *values).then(|| (*id, together.clone(), step)));
+            self.guesses.push((*id, values.clone(), step));
+        }
+        Ok(())
+    }
+
     async fn load(&mut self, reader: &mut Reader<'_, '_>, ids: &[i64], step: usize) -> Result<(), OdooError> {
         let rule = reader.rule;
         let unseen: Vec<i64> = ids.iter().copied().filter(|id| *id > 0 && !self.records.contains_key(id)).collect();
@@ -233,7 +260,7 @@ impl Drafts {
             {
                 let linked: Vec<i64> = linked_ids(value).into_iter().map(|id| reader.own_id(id)).collect();
                 let parent = Row::from_iter([(inverse.to_owned(), reader.ids(position).last().copied().into())]);
-                self.change(reader, &linked, &parent, &[], planned.step).await?;
+                self.guess(reader, &linked, &parent, planned.step).await?;
             }
             let path = field.related.as_deref().and_then(|path| rule.schema.path(model, path));
             let Some([relation, source]) = path.as_deref() else { continue };
@@ -243,8 +270,7 @@ impl Drafts {
                     Row::from_iter([(source.name.clone(), cells::cell(reader, planned, source, column, value).await?)]);
                 for id in reader.ids(position) {
                     if let Some(owner) = reader.value(&write.model, id, &relation.name).await?.as_i64() {
-                        self.load(reader, &[owner], planned.step).await?;
-                        self.guesses.push((owner, values.clone(), planned.step));
+                        self.guess(reader, &[owner], &values, planned.step).await?;
                     }
                 }
             }
