@@ -81,7 +81,7 @@ def send(firewall: Firewall, flood: Flood, connections: int) -> int:
 def honest_call_fails(firewall: Firewall) -> bool:
     """It is large enough to need its share of the memory for bodies and for values."""
     domain = [["code", "in", ["BE", "x" * 100_000]], ["id", "in", list(range(1000))]]
-    return firewall.client().call("res.country", "search_count", domain=domain).result != 1
+    return bool(firewall.client().call("res.country", "search_count", domain=domain).result != 1)
 
 
 def timed(action: Callable[[], int]) -> tuple[float, int]:
