@@ -85,8 +85,11 @@ impl<'a> BodyBuffer<'a> {
         if length == chunk.len() {
             self.only_chunk = chunk;
         } else {
-            // Reserved pages take no memory until they are written.
-            self.joined.reserve(expected.saturating_sub(self.joined.len()));
+            // An announced size is believed only as far as the bytes that have come bear it out.
+            if length > self.joined.capacity() {
+                let believed = self.announced.unwrap_or(self.limit).min(length.saturating_mul(4)).max(length);
+                self.joined.reserve_exact(believed - self.joined.len());
+            }
             self.joined.extend_from_slice(&std::mem::take(&mut self.only_chunk));
             self.joined.extend_from_slice(&chunk);
         }

@@ -37,7 +37,8 @@ pub struct Observation {
     pub objection: Option<String>,
 }
 
-/// The policy with each observed role enforced, and granted just what its calls needed.
+/// The policy with each observed role enforced, and granted just what its calls needed. Each protection that this
+/// lifts is named in a comment at the top.
 pub fn suggest(policy: &Policy, observed: &BTreeMap<String, BTreeSet<Grant>>) -> String {
     let mut document: Table = policy.text().parse().unwrap_or_default();
     for (name, grants) in observed {
@@ -46,7 +47,14 @@ pub fn suggest(policy: &Policy, observed: &BTreeMap<String, BTreeSet<Grant>>) ->
             narrow(role, grants);
         }
     }
-    toml::to_string_pretty(&document).unwrap_or_default()
+    let loosened = observed.iter().flat_map(|(role, grants)| grants.iter().map(move |grant| (role, grant)));
+    let notices = loosened.filter_map(|(role, grant)| match grant {
+        Grant::Reveal(field) => Some(format!("# CHECK: role {role:?} now sees {field}, since a client named it.\n")),
+        Grant::Writable(field) => Some(format!("# CHECK: role {role:?} may now write {field}.\n")),
+        Grant::Unfiltered(model) => Some(format!("# CHECK: role {role:?} has lost its filter on {model}.\n")),
+        _ => None,
+    });
+    notices.chain(toml::to_string_pretty(&document).ok()).collect()
 }
 
 fn narrow(role: &mut Table, grants: &BTreeSet<Grant>) {

@@ -113,13 +113,15 @@ impl Exchange {
         Ok(())
     }
 
-    /// Counts the records that a permit is about to write against the login's budget.
-    pub fn charge(&self, permit: &Permit) -> Result<(), Failure> {
-        if !permit.fields_read().is_empty() {
-            // Once the write has run, it is too late to refuse the records that it reads back.
-            self.budget.require_rows(self.role.limits(), permit.ids().len().max(1))?;
+    /// Counts the records that a call or a batch is about to write against the login's budget: all, or none.
+    pub fn charge(&self, permits: &[Permit]) -> Result<(), Failure> {
+        // Once a write has run, it is too late to refuse the records that it reads back.
+        let reading_back = permits.iter().filter(|it| !it.writes().is_empty() && !it.fields_read().is_empty());
+        let rows: usize = reading_back.map(|permit| permit.ids().len().max(1)).sum();
+        if rows > 0 {
+            self.budget.require_rows(self.role.limits(), rows)?;
         }
-        let records = permit.writes().iter().map(|write| match (&write.action, &write.parent) {
+        let records = permits.iter().flat_map(Permit::writes).map(|write| match (&write.action, &write.parent) {
             // With no ids, this stands for whichever lines a replaced list drops.
             (Action::Delete, Some(_)) => write.ids.len(),
             _ => write.ids.len().max(1),

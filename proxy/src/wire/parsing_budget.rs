@@ -12,15 +12,18 @@ use crate::outcome::Failure;
 
 /// Requests with fewer values than this are not counted, so usual calls never wait.
 const FEW_VALUES: usize = 500;
-/// Room for the largest request, and for middling ones beside it.
-const VALUES_IN_FLIGHT: usize = VALUES + VALUES / 4;
+/// Requests up to this many values have room of their own, so they do not queue behind huge ones.
+const MODEST_VALUES: usize = 12_000;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-pub struct ParsingBudget(Arc<Semaphore>);
+pub struct ParsingBudget {
+    large: Arc<Semaphore>,
+    modest: Arc<Semaphore>,
+}
 
 impl Default for ParsingBudget {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(VALUES_IN_FLIGHT)))
+        Self { large: Arc::new(Semaphore::new(VALUES)), modest: Arc::new(Semaphore::new(VALUES / 4)) }
     }
 }
 
@@ -32,8 +35,9 @@ impl ParsingBudget {
         if values < FEW_VALUES {
             return Ok(body);
         }
+        let room = if values <= MODEST_VALUES { &self.modest } else { &self.large };
         let share =
-            Box::pin(tokio::time::timeout(LONGEST_WAIT, Arc::clone(&self.0).acquire_many_owned(values as u32))).await;
+            Box::pin(tokio::time::timeout(LONGEST_WAIT, Arc::clone(room).acquire_many_owned(values as u32))).await;
         let busy = |_| Failure::rate_limited("Other large requests fill the firewall's memory. Try again.", 5);
         Ok(memory::holding(body, share.map_err(busy)?))
     }
@@ -56,7 +60,7 @@ mod tests {
         let admit = |body: String| budget.admit(Ok(body.into())).now_or_never();
         let first = admit("0,".repeat(VALUES)).unwrap().unwrap();
         assert!(admit("<value/>".repeat(VALUES)).is_none());
-        assert!(admit("0,".repeat(100)).is_some() && admit("text".repeat(VALUES)).is_some());
+        assert!(admit("0,".repeat(1000)).is_some() && admit("text".repeat(VALUES)).is_some());
         drop(first);
         assert!(admit("<value/>".repeat(VALUES)).is_some());
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::action::Order;
 use super::approvals::Gate;
 use super::idempotency::{self, ACTION_DETAIL};
-use super::job::{Job, is_write};
+use super::job::Job;
 use super::lookup::Lookup;
 use super::masking::Mask;
 use super::methods::is_held;
@@ -124,7 +124,7 @@ impl Writes {
         *has_leases = !claims.is_empty();
         claims.secure(lookup).await?;
         let approval = self.pass(gate, job, &event, &sameness.fingerprint, exchange).await?;
-        job.steps.iter().filter(|permit| is_write(permit)).try_for_each(|permit| exchange.charge(permit))?;
+        exchange.charge(job.steps)?;
 
         event.details.extend(action.map(|action| (ACTION_DETAIL.to_owned(), action.into())));
         let key = sameness.key().map(|key| Key { receipted: action.is_some(), ..key });

@@ -172,7 +172,12 @@ impl<'a> Inspection<'a> {
     /// Notes a change that is no refusal.
     fn remark(&mut self, grant: impl FnOnce() -> Grant, change: &str) {
         if self.watching {
-            self.findings.observations.push(Observation { grant: grant(), objection: Some(change.to_owned()) });
+            let grant = grant();
+            let objection = match &grant {
+                Grant::Other(name) | Grant::AllFields(name) | Grant::Reveal(name) => format!("{name}: {change}"),
+                _ => change.to_owned(),
+            };
+            self.findings.observations.push(Observation { grant, objection: Some(objection) });
         }
     }
 

@@ -21,7 +21,9 @@ fn watched_traffic_passes_under_the_suggested_policy_and_nothing_else_does() {
         assert!(passed.observations().iter().any(|it| it.objection.is_some()), "{target}");
         grants.extend(passed.observations().iter().map(|it| it.grant.clone()));
     }
-    let suggested = compile(&suggest(rules.policy(), &BTreeMap::from([("default".into(), grants)])), 19).unwrap();
+    let text = suggest(rules.policy(), &BTreeMap::from([("default".into(), grants)]));
+    assert!(text.starts_with("# CHECK: role \"default\" now sees res.partner.email"), "{text}");
+    let suggested = compile(&text, 19).unwrap();
     let role = suggested.role("default").unwrap();
     assert_eq!((role.watched(), role.limits().max_rows), (false, 5000));
     for (target, arguments) in traffic {
