@@ -11,6 +11,8 @@ use crate::sql::{self, Cell, cells};
 use crate::{Error, Event, Kind, Outcome, Result, Store, digest};
 
 const MOST_WAITING: i64 = 1000;
+/// For one login's unused approvals. A held call costs its sender nothing, so this keeps it from filling the disk.
+const MOST_BYTES_HELD: i64 = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,6 +79,12 @@ impl Store {
         (event.kind, event.outcome, event.approval) = (Kind::Approval, Outcome::Held, id.clone());
         clip::values(&mut event);
         let shown = serde_json::to_string(&event)?;
+        let size = "SELECT CAST(COALESCE(SUM(OCTET_LENGTH(event)), 0) AS BIGINT) FROM approvals \
+            WHERE login = ? AND state <> 'used' AND expires_at > ?";
+        let held = sql::row(connection, size, cells![login.clone(), now]).await?.map_or(0, |(bytes,): (i64,)| bytes);
+        if held + shown.len() as i64 > MOST_BYTES_HELD {
+            return Err(Error::TooManyApprovals);
+        }
         let row = cells![id.as_str(), login, fingerprint, digest, "waiting", shown, now, expiry, "", ""];
         sql::execute_for_rows(connection, "INSERT INTO approvals VALUES {rows}", vec![row]).await?;
         tail.record(event.clone())?;

@@ -21,7 +21,9 @@ pub enum Error {
     KeyMissing,
     #[error("the audit does not verify: {0}")]
     Tampered(Finding),
-    #[error("too many calls of this login wait for approval; have them decided first")]
+    #[error(
+        "this login has too many calls, or too much data, held for approval; have them decided, or wait until they expire"
+    )]
     TooManyApprovals,
     /// An operator asked for something that cannot be done. The text says why.
     #[error("{0}")]

@@ -28,6 +28,13 @@ impl Store {
         Ok(has_all)
     }
 
+    /// For when no server can be about to write. A replica that is only thought dead might be, so its leases must expire.
+    pub(crate) async fn release_leases_without_a_write(&self) -> Result<()> {
+        let release = "DELETE FROM leases WHERE NOT EXISTS (SELECT 1 FROM audit \
+            WHERE outcome IN ('pending', 'unknown') AND body LIKE '%\"request_id\":\"' || leases.holder || '\"%')";
+        self.database().execute(release, vec![]).await.map(drop)
+    }
+
     pub async fn release_leases(&self, holder: &str) -> Result<()> {
         let mut transaction = self.database().write().await?;
         release(&mut transaction, vec![holder]).await?;

@@ -20,6 +20,7 @@ impl Store {
         if !self.database().is_postgres {
             // This process holds the file's lock, so all others are dead.
             self.database().execute("DELETE FROM servers", vec![]).await?;
+            self.release_leases_without_a_write().await?;
         }
         self.call_roll(&mut Roll::default()).await
     }

@@ -172,6 +172,24 @@ def test_a_stranger_sees_nothing(firewall):
             assert (reply.status, reply.headers["Location"].split("?")[0], reply.body) == (303, "/login", b"")
 
 
+def test_a_login_that_differs_only_in_letter_case_is_a_stranger(firewall):
+    call, login = partial(firewall.odoo.call, login="admin"), "AUDITOR"
+    values = {"name": "Lookalike", "login": login, "password": AUDITOR_PASSWORD}
+    user = call("res.users", "create", values, context={"no_reset_password": True})
+    reply = Visitor(firewall).post("/login", login=login, password=AUDITOR_PASSWORD)
+    call("res.users", "unlink", [user])
+    assert (reply.status, "Set-Cookie" in reply.headers) == (403, False)
+
+
+def test_a_session_ends_when_odoo_stops_accepting_its_password(firewall):
+    call, viewer = partial(firewall.odoo.call, login="admin"), Visitor(firewall).sign_in("auditor")
+    user = call("res.users", "search", [["login", "=", "auditor"]])
+    call("res.users", "write", user, {"password": str(uuid.uuid4())})
+    decision = viewer.post("/approvals/any", token=viewer.token, verdict="approve")
+    call("res.users", "write", user, {"password": AUDITOR_PASSWORD})
+    assert (decision.status, viewer.get("/audit").status) == (303, 303)
+
+
 def test_a_viewer_cannot_decide_and_sees_only_what_their_role_may(firewall):
     _, entry = rename(firewall, "Quiet Ltd", "Quieter Ltd")
     bill, approval = hold_a_posting(firewall)

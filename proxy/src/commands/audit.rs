@@ -35,6 +35,7 @@ enum Action {
     },
     /// Show one entry, with the values before and the values sent
     Show {
+        /// The entry, as `audit list` numbers it
         id: i64,
         /// Print it as JSON
         #[arg(long)]
@@ -71,7 +72,9 @@ enum Action {
     },
     /// Record what became of a write whose outcome is unknown, after looking in Odoo
     Settle {
+        /// The entry, as `audit list --outcome unknown` numbers it
         id: i64,
+        /// What you found in Odoo
         #[arg(value_enum, ignore_case = true)]
         outcome: Settlement,
         /// How you know

@@ -19,6 +19,7 @@ pub struct Args {
 enum Action {
     /// Copy the store, as of one moment, into a new SQLite file. `serve` may keep running
     Backup {
+        /// The file to create
         file: PathBuf,
         #[command(flatten)]
         store: StoreOptions,

@@ -10,6 +10,7 @@ use http::{Method, StatusCode};
 use odoo_firewall_rules::{Code, Rules, fold_login};
 use odoo_firewall_store::Event;
 use ring::digest::{SHA256, digest};
+use secrecy::ExposeSecret;
 use url::form_urlencoded::byte_serialize;
 
 use super::form::Form;
@@ -20,6 +21,7 @@ use crate::pipeline::Gateway;
 
 const COOKIE_PREFIX: &str = "firewall_console=";
 const SESSION_LIFETIME: Duration = Duration::from_secs(8 * 3600);
+const ODOO_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Viewer {
     pub login: String,
@@ -30,9 +32,13 @@ pub struct Viewer {
 
 impl Viewer {
     /// The policy is asked each time, so taking a name out of it ends that person's access.
-    pub async fn of(gateway: &Gateway, rules: &Rules, head: &Parts) -> Result<Option<Self>, Problem> {
-        let Some(cookie) = cookie(head) else { return Ok(None) };
+    pub async fn of(gateway: &Gateway, rules: &Rules, head: &Parts, address: IpAddr) -> Result<Option<Self>, Problem> {
+        let Some((cookie, proof)) = cookie(head) else { return Ok(None) };
         let Some(login) = gateway.store.session_login(cookie).await? else { return Ok(None) };
+        if !is_still_accepted(gateway, head, &proof, &login, address).await? {
+            gateway.store.close_session(cookie).await?;
+            return Ok(None);
+        }
         let token = gateway.store.keyed_hash("console form", cookie.as_bytes());
         let is_approver = names(&rules.policy().console.approvers, &login);
         Ok(may_view(rules, &login).then_some(Self { login, is_approver, token }))
@@ -56,8 +62,35 @@ impl Viewer {
     }
 }
 
+/// Odoo is asked again for each decision, and now and then for a page. Pages stay readable while it is down.
+async fn is_still_accepted(
+    gateway: &Gateway,
+    head: &Parts,
+    proof: &Proof,
+    login: &str,
+    address: IpAddr,
+) -> Result<bool, Problem> {
+    let is_decision = head.method == Method::POST && !matches!(head.uri.path(), "/logout" | "/try");
+    let confirmed = if is_decision {
+        gateway.identities.log_in(proof, address).await
+    } else {
+        let asking = tokio::time::timeout(ODOO_PATIENCE, gateway.identities.identify(proof, address));
+        let Ok(confirmed) = asking.await else { return Ok(true) };
+        confirmed
+    };
+    match confirmed {
+        Ok(identity) => Ok(identity.login == login),
+        Err(failure) => match failure.code() {
+            Some(Code::Unauthenticated) => Ok(false),
+            Some(Code::UpstreamUnavailable) if !is_decision => Ok(true),
+            _ => Err(problem_of(&failure)),
+        },
+    }
+}
+
+/// Letter case counts: in Odoo, `Admin` is another user than `admin`, and may be free for anyone to sign up as.
 fn names(logins: &[String], login: &str) -> bool {
-    logins.iter().any(|named| fold_login(named) == fold_login(login))
+    logins.iter().any(|named| named.trim() == login)
 }
 
 fn may_view(rules: &Rules, login: &str) -> bool {
@@ -69,9 +102,13 @@ fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
     head.headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-fn cookie(head: &Parts) -> Option<&str> {
+/// The session's name in the store, and the sealed credential that started it.
+fn cookie(head: &Parts) -> Option<(&str, Proof)> {
     let pairs = head.headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-    pairs.filter_map(|pair| str::from_utf8(pair).ok()).find_map(|pair| pair.trim().strip_prefix(COOKIE_PREFIX))
+    let value =
+        pairs.filter_map(|pair| str::from_utf8(pair).ok()).find_map(|pair| pair.trim().strip_prefix(COOKIE_PREFIX));
+    let (session, sealed) = value?.split_once('.')?;
+    Some((session, Proof { claim: Claim::Session, secret: sealed.into() }))
 }
 
 /// A browser says where a form was. This also guards the sign-in form, which has no session to take a token from.
@@ -130,10 +167,12 @@ pub async fn sign_in(gateway: &Gateway, head: &Parts, form: &Form, address: IpAd
         // A token is for a program, and a program must not approve.
         Ok(identity) if identity.token.is_some() => Problem::forbidden("A firewall token does not open the console."),
         Ok(identity) if !may_view(&rules, &identity.login) => Problem::forbidden(
-            "The policy does not name this login in [console]. Ask the firewall's operator to add it.",
+            "The policy does not name this login in [console], where letter case counts. Ask the firewall's operator to add it.",
         ),
         Ok(identity) => {
-            let cookie = gateway.store.open_session(&identity.login, SESSION_LIFETIME).await?;
+            let sealed = gateway.identities.start_session(identity, &proof).map_err(|failure| problem_of(&failure))?;
+            let session = gateway.store.open_session(&identity.login, SESSION_LIFETIME).await?;
+            let cookie = format!("{session}.{}", sealed.expose_secret());
             return Ok(with_cookie(reply::redirect(local_path(form.get("next"))), head, &cookie, SESSION_LIFETIME));
         }
     };
@@ -170,7 +209,10 @@ fn problem_of(failure: &Failure) -> Problem {
 }
 
 pub async fn sign_out(gateway: &Gateway, head: &Parts) -> Result<Reply, Problem> {
-    gateway.store.close_session(cookie(head).unwrap_or_default()).await?;
+    if let Some((session, proof)) = cookie(head) {
+        gateway.store.close_session(session).await?;
+        gateway.identities.end_session(&proof).await.map_err(|failure| problem_of(&failure))?;
+    }
     Ok(with_cookie(reply::redirect("/login"), head, "", Duration::ZERO))
 }
 

@@ -71,12 +71,12 @@ impl Lens {
             return false;
         };
         *self.shares_errors.entry(event.role.clone()).or_insert_with(|| {
-            let schema = self.rules.schema();
+            let (schema, caller) = (self.rules.schema(), caller.in_effect());
             let sees_no_less = |model: &str, field: &str| {
                 let own = viewer.visibility(model, field);
                 own == Visibility::Visible || [own, Visibility::Hidden].contains(&caller.visibility(model, field))
             };
-            Arc::ptr_eq(viewer, caller)
+            std::ptr::eq(&**viewer, caller)
                 || schema.models().all(|model| schema.fields(model).all(|field| sees_no_less(&model.name, &field.name)))
         })
     }

@@ -60,7 +60,9 @@ impl Console {
             (true, "/login") => return access::sign_in(gateway, head, &form, address).await,
             _ => {}
         }
-        let Some(viewer) = Viewer::of(gateway, &rules, head).await? else { return Ok(access::to_sign_in(head)) };
+        let Some(viewer) = Viewer::of(gateway, &rules, head, address).await? else {
+            return Ok(access::to_sign_in(head));
+        };
         let visit = Visit::new(gateway, Arc::clone(&rules), viewer, head.uri.path(), form).await?;
         Ok(self.route(&visit, is_post, head).await.unwrap_or_else(|problem| problem.page(Some(&visit.frame))))
     }

@@ -35,6 +35,18 @@ on_both_engines! {
         assert!(all(&store).await.iter().any(|entry| entry.event.message == "approved the call of bot: checked"));
     }
 
+    async fn one_logins_held_calls_cannot_fill_the_disk(place: Place) {
+        let store = place.open().await;
+        hold(&store, "bot", "values").await;
+        place.sql(&format!("UPDATE approvals SET event = '{}'", "x".repeat(1 << 10))).await;
+        for _ in 0..2 {
+            place.sql(&format!("UPDATE approvals SET event = replace(event, 'x', '{}')", "x".repeat(1 << 8))).await;
+        }
+        let more = store.hold(write("bot", "account.move", &[6]), "other call", "", MINUTE).await;
+        assert!(matches!(more, Err(Error::TooManyApprovals)));
+        assert!(hold(&store, "other", "values").await.is_new);
+    }
+
     async fn an_approval_ends_by_change_rejection_or_time(place: Place) {
         let store = place.open().await;
         let lapsed = hold(&store, "bot", "old values").await;

@@ -103,3 +103,17 @@ async fn a_wrong_location_gets_one_clear_line_without_the_password() {
         assert!(line.contains(cause) && !line.contains('\n') && !line.contains("s3cret"), "{line}");
     }
 }
+
+#[tokio::test]
+async fn a_restart_frees_the_leases_of_calls_that_never_began_to_write() {
+    let place = Place::sqlite();
+    let earlier = place.open().await;
+    for holder in ["began", "never began"] {
+        assert!(earlier.take_leases(&[holder.into()], holder, MINUTE * 10).await.unwrap());
+    }
+    let _pending =
+        start(&earlier, plain(Event { request_id: "began".into(), ..write("bot", "account.move", &[]) })).await;
+    let store = place.serve().await;
+    assert!(!store.take_leases(&["began".into()], "retry", MINUTE).await.unwrap());
+    assert!(store.take_leases(&["never began".into()], "retry", MINUTE).await.unwrap());
+}
