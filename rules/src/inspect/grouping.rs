@@ -132,7 +132,7 @@ impl Inspection<'_> {
         for term in terms(order)? {
             let is_alias = self.groups.aggregates.iter().any(|(name, _)| name == term.path);
             let is_field = self.schema.field(self.model, term.path).is_some();
-            if !is_field && (is_alias || term.path.ends_with("_count")) {
+            if !is_field && is_word(term.path) && (is_alias || term.path.ends_with("_count")) {
                 continue;
             }
             if term.has_function {

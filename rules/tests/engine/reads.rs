@@ -41,6 +41,7 @@ fn a_hidden_field_cannot_be_filtered_sorted_grouped_or_exported() {
         ("sale.order.line formatted_read_group", json!({"domain": [], "order": "margin:max"})),
         ("res.partner read_progress_bar", json!([[], "name", {"field": "email", "colors": {}}])),
         ("sale.order search_panel_select_multi_range", json!({"field_name": "partner_id", "group_by": "email"})),
+        ("res.partner read_group", json!([[], ["id:count"], ["name"], 0, 5, "email.x_count"])),
         ("sale.order export_data", json!([[1], ["partner_id/email"]])),
     ];
     refused_with(&hiding(), Code::FieldHidden, cases);
