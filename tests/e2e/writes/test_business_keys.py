@@ -239,6 +239,18 @@ def test_a_bill_whose_outcome_is_unknown_holds_its_key_until_it_is_settled(firew
     assert one(second.result().value)
 
 
+def test_a_crash_before_a_bill_is_on_record_does_not_block_its_retry(start_firewall, relay, odoo):
+    firewall, values = start_firewall(upstream=relay.url), bill_values(new_partner(odoo), fresh())
+    search = relay.hold_reply(values["ref"])
+    with ThreadPoolExecutor() as pool:
+        pool.submit(firewall.client().execute, MOVE, "create", values)
+        assert search.answered.wait(30)
+        firewall.kill()
+    firewall.start()
+
+    assert firewall.client().execute(MOVE, "create", values).value
+
+
 def test_a_batch_is_checked_as_a_whole(firewall, installed, odoo):
     case, client = new_case(odoo), firewall.client()
     new_contact = step("res.partner", "create", {"name": fresh(), "parent_id": case.vendor})
