@@ -38,8 +38,8 @@ def panel(draw, model):
 
 def range_panel(draw, model):
     arguments = panel(draw, model)
-    # A user's parent_id is a contact. Odoo takes it for a user, and then counts in an endless loop.
-    return {**arguments, "hierarchize": draw.schema[model][arguments["field_name"]].get("relation") != "res.users"}
+    # Odoo follows parents without end where they form a circle, as employees' managers can.
+    return {**arguments, "hierarchize": draw.schema[model][arguments["field_name"]].get("relation") == "res.partner"}
 
 
 def grouped_panel(draw, model):

@@ -72,6 +72,8 @@ def differences(twins, firewalls, calls, tally):
         one, other = twins.each(lambda pair: pair[0].send(pair[1]), requests)
         assert "upstream_unavailable" not in (one.code, other.code), f"Odoo failed on {model}.{method} {arguments}"
         tally["refused" if one.code else "failed in Odoo" if one.error else "answered"] += 1
+        if tally.total() % 500 == 0:
+            print(f"\n{tally.total()} calls so far: {dict(tally)}", flush=True)
         if seen(one) != seen(other):
             yield f"{protocol} {model}.{method} {arguments}\n  {one!r:.600}\n  {other!r:.600}"
 
