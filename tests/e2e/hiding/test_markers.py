@@ -24,10 +24,11 @@ def test_a_read_with_no_field_list_works_on_every_model_and_shows_no_marker(fire
     models = [entry["model"] for entry in client.api("models").value["models"]]
     assert len(models) > 100
     replies = {model: client.call(model, "search_read", **NEWEST) for model in models}
-    for model in [model for model, reply in replies.items() if reply.error]:
-        # Odoo itself cannot list a few models, even by name.
-        direct = odoo.client(login=login).call(model, "search_read", fields=["display_name"], **NEWEST)
-        assert direct.error, (model, replies[model])
+    # Odoo itself cannot list a few models, or compute all their fields.
+    failed = [model for model in models if replies[model].error]
+    assert len(failed) <= 4, failed
+    for model in failed:
+        assert odoo.client(login=login).call(model, "search_read", **NEWEST).error, (model, replies[model])
         del replies[model]
     leaks = {
         f"{model}.{name}"
