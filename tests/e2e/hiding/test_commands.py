@@ -71,6 +71,13 @@ def test_check_fails_on_a_rule_that_matches_no_field(run):
     assert "line 2" in finished.stderr and "res.partner.email" in finished.stderr
 
 
+def test_scan_fails_when_it_may_not_sample_a_hidden_field(start_firewall):
+    policy = '[roles.default]\nhide = ["account.analytic.plan.name"]\nread = ["crm.tag"]'
+    finished = start_firewall(policy, serve=False).run("scan", check=False)
+    assert finished.returncode == 1
+    assert "hidden fields of account.analytic.plan" in finished.stderr
+
+
 @pytest.mark.odoo14
 def test_scan_finds_a_pasted_value_and_its_output_closes_the_find(run, odoo):
     planted = plant(odoo)

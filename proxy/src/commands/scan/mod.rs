@@ -38,14 +38,14 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Roles { account, rules, chosen } = args.roles.compile().await?;
-    let mut found = false;
+    let mut clean = true;
     for role in &chosen {
         let scan = Scan { account: &account, schema: rules.schema(), role, args: &args };
-        let finds = scan.run().await?;
-        found |= !finds.is_empty();
+        let (finds, sampled_all) = scan.run().await?;
+        clean &= finds.is_empty() && sampled_all;
         scan.print(&finds)?;
     }
-    Ok(if found { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// For each visible field, the hidden fields whose values it shows.
@@ -73,7 +73,8 @@ impl Read<'_> {
 }
 
 impl<'a> Scan<'a> {
-    async fn run(&self) -> anyhow::Result<Finds> {
+    /// Also says whether every hidden field could be sampled. If not, finding nothing proves nothing.
+    async fn run(&self) -> anyhow::Result<(Finds, bool)> {
         let (role, schema) = (self.role, self.schema);
         let named: BTreeSet<_> =
             role.hidden_fields().filter(|it| it.origin == Origin::Rule).map(|it| it.name).collect();
@@ -85,6 +86,11 @@ impl<'a> Scan<'a> {
             })
             .await?;
         let samples = Samples::new(columns)?;
+        let sampled_all = unread.is_empty();
+        for model in std::mem::take(&mut unread) {
+            let login = &self.account.login;
+            eprintln!("error: Odoo does not let {login:?} read the hidden fields of {model}; use a --login that may");
+        }
 
         let visible = self.reads(|model, field| {
             let is_open = role.can_read(&model.name) && role.visibility(&model.name, &field.name) != Visibility::Hidden;
@@ -109,13 +115,13 @@ impl<'a> Scan<'a> {
             let models = unread.into_iter().collect::<Vec<_>>().join(", ");
             eprintln!("  Odoo did not let {:?} read all of: {models}", self.account.login);
         }
-        Ok(finds)
+        Ok((finds, sampled_all))
     }
 
     /// Stored and computed fields are read apart, so that a computation that fails costs only its own kind.
     fn reads(&self, wanted: impl Fn(&Model, &Field) -> bool) -> Vec<Read<'a>> {
         let mut reads = Vec::new();
-        for model in self.schema.models().filter(|model| !model.mixin && !model.transient) {
+        for model in self.schema.models().filter(|model| !model.transient) {
             let fields = self.schema.fields(model).filter(|field| field.described && Form::of(field.kind).is_some());
             let (stored, computed): (Vec<_>, _) = fields.filter(|it| wanted(model, it)).partition(|it| it.stored);
             reads.extend(
@@ -146,7 +152,8 @@ impl<'a> Scan<'a> {
             let mut rows = match rows {
                 // Odoo's message could quote a value.
                 Err(error) if is_refusal_by_odoo(&error) => {
-                    unread.insert(model.name.as_str());
+                    // Older versions do not tell mixins, which have no records, from SQL views.
+                    unread.extend((!model.mixin).then_some(model.name.as_str()));
                     continue;
                 }
                 other => other?,
