@@ -34,6 +34,11 @@ def test_the_demo_gives_its_tour_and_stays_up_until_interrupted(odoo):
             curl = re.search(r"curl .*\\\n.*", shown)[0]
             rows = json.loads(subprocess.check_output(curl, shell=True, env=environment))
             assert [sorted(row) for row in rows] == [["id", "name"]] * 3
+
+            form = {"Content-Type": "application/x-www-form-urlencoded"}
+            signed_in = request(f"http://{console}/login", b"login=admin&password=admin", form)
+            cookie = {"Cookie": signed_in.headers["Set-Cookie"].split(";")[0]}
+            assert b"res.partner" in request(f"http://{console}/audit", headers=cookie).body
         finally:
             demo.send_signal(signal.SIGTERM)
     assert demo.returncode == 0

@@ -45,6 +45,7 @@ enum Action {
     },
     /// Print entries as JSON Lines or CSV, oldest first
     Export {
+        /// How to write the entries
         #[arg(long, value_enum, default_value = "jsonl", ignore_case = true)]
         format: Format,
         #[command(flatten)]

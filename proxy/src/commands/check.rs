@@ -11,7 +11,7 @@ use super::roles::{RoleOptions, Roles};
 /// Hiding every contact's email takes along less than half of this.
 const MANY_FIELDS: usize = 200;
 /// A label that this many relations show is one that clients meet everywhere.
-const MANY_RELATIONS: usize = 15;
+const MANY_RELATIONS: usize = 40;
 const EXAMPLES: usize = 6;
 
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use odoo_firewall_rules::{Call, Code, Visibility};
+use odoo_firewall_rules::{Call, Code, Model, Visibility};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -15,7 +15,10 @@ impl Exchange {
     pub async fn models(&self) -> Result<Answer, Failure> {
         self.reconfirm().await?;
         let schema = self.rules.schema();
-        let mut granted: Vec<_> = schema.models().filter(|model| self.role.in_effect().can_read(&model.name)).collect();
+        // Odoo 14 does not tell a mixin from an SQL view. The few mixins that it lets anyone read have no columns.
+        let has_records = |model: &&Model| !model.mixin || schema.fields(model).any(|it| it.stored && it.name != "id");
+        let granted = schema.models().filter(|model| self.role.in_effect().can_read(&model.name));
+        let mut granted: Vec<_> = granted.filter(has_records).collect();
         granted.sort_by_key(|model| &model.name);
         let listed = self.listed_models().await?;
         let unlisted = granted.iter().filter(|model| listed.is_none() || model.transient);

@@ -97,7 +97,7 @@ def test_guessing_a_password_is_throttled_and_others_go_on(start_firewall, relay
 
 
 def test_no_credential_reaches_the_log_or_the_store(start_firewall, odoo, protocol):
-    firewall, agent = start_firewall(OPEN, env={"FIREWALL_LOG": "odoo_firewall=trace"}), odoo.users["agent"]
+    firewall, agent = start_firewall(OPEN, env={"FIREWALL_LOG": "trace"}), odoo.users["agent"]
     wrong = replace(agent, api_key="0123456789abcdef" * 2 + "01234567")
     assert count(firewall.client(protocol), "sale.order").code == "model_not_allowed"
     assert count(replace(firewall.client(protocol), user=wrong)).code == "unauthenticated"
