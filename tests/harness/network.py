@@ -4,9 +4,11 @@ import http.client
 import json
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import cycle
+from threading import Lock
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -48,10 +50,33 @@ def request(
         return Response(response.status, response.headers, response.read())
 
 
+def _unused_ports() -> Iterator[int]:
+    """Below the range that the kernel hands out, in a block that this process holds by its first port."""
+    for first in range(12_000, 22_000, 1000):
+        with socket.socket() as claim:
+            if _binds(claim, first):
+                for port in cycle(range(first + 1, first + 1000)):
+                    with socket.socket() as probe:
+                        unused = _binds(probe, port)
+                    if unused:
+                        yield port
+
+
+def _binds(unbound: socket.socket, port: int) -> bool:
+    try:
+        unbound.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
+
+
+_PORTS, _PORTS_LOCK = _unused_ports(), Lock()
+
+
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """Nothing else takes it while its server is stopped, not even a test run beside this one."""
+    with _PORTS_LOCK:
+        return next(_PORTS)
 
 
 def wait_until(condition: Callable[[], T | None], what: str = "the condition holds", timeout: float = 60) -> T:
