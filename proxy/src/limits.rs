@@ -14,6 +14,12 @@ pub const VALUES: usize = 500_000;
 /// The size of a request's line and headers.
 pub const HEADER_BYTES: usize = 32 * 1024;
 
+/// The connections that the admin listener keeps open.
+pub const ADMIN_CONNECTIONS: usize = 200;
+
+/// How long a TLS handshake may take.
+pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+
 /// How long a connection may take to deliver a request's headers, idle time included.
 pub const HEADER_TIME: Duration = Duration::from_secs(75);
 

@@ -58,6 +58,9 @@ pub struct Args {
     /// Addresses or networks of proxies in front, whose X-Forwarded-For header is believed
     #[arg(long, value_name = "NETWORKS", value_delimiter = ',', value_parser = network)]
     trusted_proxies: Vec<IpNet>,
+    /// How many clients may be connected; a further one replaces the one that has been idle or stalled longest
+    #[arg(long, value_name = "N", default_value_t = 1500, value_parser = value_parser!(u16).range(1..))]
+    max_connections: u16,
     /// The largest request body accepted
     #[arg(long, value_name = "MIB", default_value_t = 32, value_parser = value_parser!(u16).range(1..))]
     max_body_mib: u16,
@@ -138,16 +141,15 @@ async fn listeners(args: &Args) -> anyhow::Result<server::Settings> {
         Some((chain, key)) => Some(renewing_certificate(chain, key).await?),
         None => None,
     };
-    let settings = server::Settings {
+    Ok(server::Settings {
         listen: args.listen,
         admin_listen: args.admin_listen,
         certificate,
         threads: args.threads.map_or_else(std::thread::available_parallelism, Ok)?.get(),
+        max_connections: usize::from(args.max_connections),
         max_body_bytes: usize::from(args.max_body_mib) * MIB,
         body_bytes_in_flight: usize::from(args.bodies_in_flight_mib) * MIB,
-    };
-    settings.check_addresses()?;
-    Ok(settings)
+    })
 }
 
 async fn renewing_certificate(chain: PathBuf, key: PathBuf) -> anyhow::Result<Arc<Certificate>> {

@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Response, StatusCode};
-use pingora_core::apps::{HttpServerApp, ReusedHttpStream};
-use pingora_core::protocols::http::ServerSession;
-use pingora_core::server::ShutdownWatch;
+use pingora_core::protocols::Stream;
 
-use super::connection;
+use super::connection::Connection;
 use super::health::Health;
+use super::listener::Service;
 use super::state::State;
 
 pub(super) struct Admin {
@@ -19,20 +17,12 @@ pub(super) struct Admin {
     pub(super) health: Health,
 }
 
-#[async_trait]
-impl HttpServerApp for Admin {
-    async fn process_new_http(
-        self: &Arc<Self>,
-        mut session: ServerSession,
-        _: &ShutdownWatch,
-    ) -> Option<ReusedHttpStream> {
-        if !connection::read_head(&mut session).await {
-            return None;
+impl Service for Admin {
+    async fn answer(&self, connection: Connection<'_>) -> Option<Stream> {
+        if let Some(message) = connection.head_too_large() {
+            return connection.respond(text(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message)).await;
         }
-        let response = match session.req_header().uri.path() {
-            _ if connection::head_is_too_large(&session) => {
-                text(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, connection::oversized_head())
-            }
+        let response = match connection.head().uri.path() {
             "/healthz" => text(StatusCode::OK, "ok\n"),
             "/readyz" => match self.health.readiness().await {
                 Ok(()) => text(StatusCode::OK, "ready\n"),
@@ -43,11 +33,11 @@ impl HttpServerApp for Admin {
                 Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
             },
             _ => match self.state.serving.get().filter(|_| !self.state.is_stopping()) {
-                Some(serving) => return serving.console.serve(session).await,
+                Some(serving) => return serving.console.serve(connection).await,
                 None => text(StatusCode::SERVICE_UNAVAILABLE, "The firewall is not serving. /readyz says why.\n"),
             },
         };
-        connection::respond(session, response).await
+        connection.respond(response).await
     }
 }
 

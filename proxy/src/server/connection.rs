@@ -1,81 +1,155 @@
-//! Reads requests from a connection and writes responses to it, within the limits on size and time.
+//! Reads a request from a connection and writes its response, within the limits on size and time.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, EXPECT, SET_COOKIE};
-use http::{HeaderMap, Method, Response};
+use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, StreamExt};
+use http::header::{CONTENT_LENGTH, EXPECT, SET_COOKIE, TRANSFER_ENCODING};
+use http::{HeaderMap, HeaderValue, Method, Response, Version, request, response};
 use odoo_firewall_rules::Code;
-use pingora_core::apps::{HttpPersistentSettings, ReusedHttpStream};
+use pingora_core::protocols::Stream;
 use pingora_core::protocols::http::ServerSession;
 use pingora_http::ResponseHeader;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::metered;
+use super::seats::{Crowded, Seat};
+use super::socket;
 use crate::limits::{BODY_TIME, HEADER_BYTES, HEADER_TIME, MIB, SLOWEST_TRANSFER};
 use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
 use crate::outcome::Failure;
 
 const LONGEST_WAIT_FOR_MEMORY: Duration = Duration::from_secs(30);
 
-/// Whether a request has come. If not, the connection is of no more use.
-pub(super) async fn read_head(session: &mut ServerSession) -> bool {
-    // pingora's timeouts apply to each read, so a client that sends a byte at a time would never reach them.
-    session.set_keepalive(Some(0));
-    session.set_read_timeout(None);
-    // Headers that are a little over the limit are read whole, and refused in the client's own protocol.
-    metered::allow(session, 2 * HEADER_BYTES);
-    let outcome = timeout(HEADER_TIME, session.read_request()).await;
-    let left = metered::allow(session, usize::MAX);
-    match outcome {
-        Ok(Ok(arrived)) => arrived,
-        Ok(Err(_)) => {
-            let (status, message) = match left {
-                Some(0) => (431, oversized_head()),
-                _ => (400, "The request is not HTTP, or has more than 256 headers.".to_owned()),
-            };
-            let _ = timeout(BODY_TIME, Box::pin(session.respond_error_with_body(status, message.into()))).await;
-            false
+/// What stays the same from one request of a connection to the next.
+pub(super) struct Visitor {
+    pub(super) address: IpAddr,
+    pub(super) uses_tls: bool,
+    pub(super) seat: Seat,
+}
+
+/// A connection on which a request's headers have come.
+pub(super) struct Connection<'a> {
+    session: ServerSession,
+    visitor: &'a mut Visitor,
+}
+
+impl<'a> Connection<'a> {
+    /// `None` when the connection is of no more use.
+    pub(super) async fn next_request(stream: Stream, visitor: &'a mut Visitor) -> Option<Self> {
+        let mut session = ServerSession::new_http1(stream);
+        // pingora's timeouts apply to each read, so a client that sends a byte at a time would never reach them.
+        session.set_keepalive(Some(0));
+        session.set_read_timeout(None);
+        // Headers that are a little over the limit are read whole, and refused in the client's own protocol.
+        socket::allow(&session, 2 * HEADER_BYTES);
+        let outcome = visitor.seat.wait_for(timeout(HEADER_TIME, session.read_request())).await;
+        let left = socket::allow(&session, usize::MAX);
+        let (status, message) = match outcome {
+            Ok(Ok(Ok(true))) => return Some(Self { session, visitor }),
+            Ok(Ok(Ok(false)) | Err(_)) => return None,
+            Ok(Ok(Err(_))) if left == Some(0) => (431, oversized_head()),
+            Ok(Ok(Err(_))) => (400, "The request is not HTTP, or has more than 256 headers.".to_owned()),
+            Err(crowded) => (429, no_room(crowded)),
+        };
+        // So short a reply has to wait only for a client that does not read.
+        Box::pin(session.respond_error_with_body(status, message.into())).now_or_never()?.ok()?;
+        Box::pin(session.finish_body()).now_or_never();
+        None
+    }
+
+    pub(super) fn head(&self) -> &request::Parts {
+        self.session.req_header()
+    }
+
+    pub(super) fn peer(&self) -> IpAddr {
+        self.visitor.address
+    }
+
+    /// The message that refuses headers over the limit.
+    pub(super) fn head_too_large(&self) -> Option<String> {
+        let head = self.session.req_header();
+        let header_bytes: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+        (header_bytes + head.raw_path().len() > HEADER_BYTES).then(oversized_head)
+    }
+
+    pub(super) async fn read_body(&mut self, budget: &MemoryBudget, limit: usize) -> Result<Bytes, Failure> {
+        if let Some(message) = self.head_too_large() {
+            return Err(Failure { status: Some(431), ..Failure::refused(Code::TooLarge, message) });
         }
-        Err(_) => false,
+        let body = self.visitor.seat.wait_for(read_body(&mut self.session, budget, limit)).await;
+        body.unwrap_or_else(|crowded| Err(Failure::rate_limited(no_room(crowded), 1)))
+    }
+
+    pub(super) fn close_afterwards(&mut self) {
+        self.session.set_keepalive(None);
+    }
+
+    /// Gives the socket back if it can take another request.
+    pub(super) async fn respond(mut self, response: Response<Bytes>) -> Option<Stream> {
+        let (mut head, mut body) = response.into_parts();
+        head.headers.insert(CONTENT_LENGTH, body.len().into());
+        if head.headers.contains_key(SET_COOKIE) && self.is_encrypted() {
+            keep_cookies_to_tls(&mut head.headers);
+        }
+        if self.head().method == Method::HEAD {
+            body.clear();
+        }
+        let Self { session, visitor } = &mut self;
+        let time = BODY_TIME + transfer_time(body.len());
+        let write = async {
+            session.write_response_header(Box::new(ResponseHeader::from(head))).await?;
+            session.write_response_body(body, true).await?;
+            session.finish_body().await
+        };
+        timeout(time, write).await.ok()?.ok()?;
+        if !session.is_body_done() {
+            // Most clients read nothing until they have sent everything. Closing on them would lose the refusal.
+            let discard = Box::pin(timeout(BODY_TIME, session.drain_request_body()));
+            visitor.seat.wait_for(discard).await.ok()?.ok()?.ok()?;
+        }
+        Some(timeout(BODY_TIME, self.session.finish()).await.ok()?.ok()??.into_parts().0)
+    }
+
+    /// After an error the last chunk is never sent, so the client knows that its file is not whole.
+    pub(super) async fn respond_in_pieces(
+        mut self,
+        mut head: response::Parts,
+        mut pieces: BoxStream<'static, anyhow::Result<Vec<u8>>>,
+    ) -> anyhow::Result<()> {
+        self.close_afterwards();
+        let (version, wants_body) = (self.head().version, self.head().method != Method::HEAD);
+        if version == Version::HTTP_11 {
+            head.headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+        }
+        let session = &mut self.session;
+        timeout(BODY_TIME, session.write_response_header(Box::new(ResponseHeader::from(head)))).await??;
+        while wants_body && let Some(piece) = pieces.next().await.transpose()? {
+            let time = HEADER_TIME + transfer_time(piece.len());
+            timeout(time, session.write_response_body(piece.into(), false)).await??;
+        }
+        timeout(HEADER_TIME, self.session.finish()).await??;
+        Ok(())
+    }
+
+    /// The header needs no trusted sender: a client that lies in it only loses its own cookie.
+    fn is_encrypted(&self) -> bool {
+        self.visitor.uses_tls || self.head().headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
     }
 }
 
-pub(super) fn peer(session: &ServerSession) -> IpAddr {
-    session
-        .client_addr()
-        .and_then(|address| address.as_inet())
-        .map_or(Ipv4Addr::UNSPECIFIED.into(), |socket| socket.ip())
-}
-
-pub(super) fn head_is_too_large(session: &ServerSession) -> bool {
-    let head = session.req_header();
-    let header_bytes: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
-    header_bytes + head.raw_path().len() > HEADER_BYTES
-}
-
-pub(super) fn oversized_head() -> String {
-    format!("The request's headers are over {} KiB. Send fewer.", HEADER_BYTES / 1024)
-}
-
-pub(super) async fn read_body(
-    session: &mut ServerSession,
-    budget: &MemoryBudget,
-    limit: usize,
-) -> Result<Bytes, Failure> {
-    let head = session.req_header();
-    if head_is_too_large(session) {
-        return Err(Failure { status: Some(431), ..Failure::refused(Code::TooLarge, oversized_head()) });
-    }
+async fn read_body(session: &mut ServerSession, budget: &MemoryBudget, limit: usize) -> Result<Bytes, Failure> {
     let too_large = |OverLimit| {
         let message = format!("The body is over {} MiB (--max-body-mib). Split it into smaller calls.", limit / MIB);
         Failure::refused(Code::TooLarge, message)
     };
+    let head = session.req_header();
     let announced = head.headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
     let mut buffer = BodyBuffer::new(budget, limit, announced).map_err(too_large)?;
-    if head.headers.contains_key(EXPECT) {
-        Box::pin(session.write_continue_response()).await.map_err(|_| cut_short())?;
+    if head.version == Version::HTTP_11 && head.headers.contains_key(EXPECT) {
+        let go_on = Box::pin(timeout(BODY_TIME, session.write_continue_response()));
+        go_on.await.map_err(|_| too_slow())?.map_err(|_| cut_short())?;
     }
 
     let mut deadline = Instant::now() + BODY_TIME;
@@ -90,35 +164,6 @@ pub(super) async fn read_body(
     Ok(buffer.finish())
 }
 
-/// Gives the connection back if it can take another request.
-pub(super) async fn respond(mut session: ServerSession, response: Response<Bytes>) -> Option<ReusedHttpStream> {
-    let (mut head, mut body) = response.into_parts();
-    head.headers.insert(CONTENT_LENGTH, body.len().into());
-    if head.headers.contains_key(SET_COOKIE) && is_encrypted(&session) {
-        keep_cookies_to_tls(&mut head.headers);
-    }
-    if session.req_header().method == Method::HEAD {
-        body.clear();
-    }
-    let time = BODY_TIME + transfer_time(body.len());
-    let write = async {
-        session.write_response_header(Box::new(ResponseHeader::from(head))).await?;
-        session.write_response_body(body, true).await
-    };
-    timeout(time, write).await.ok()?.ok()?;
-    if !session.is_body_done() {
-        Box::pin(discard_body(&mut session)).await;
-    }
-    let settings = HttpPersistentSettings::for_session(&session);
-    Some(ReusedHttpStream::from_reusable_stream(session.finish().await.ok()??, settings))
-}
-
-/// The header needs no trusted sender: a client that lies in it only loses its own cookie.
-fn is_encrypted(session: &ServerSession) -> bool {
-    session.digest().is_some_and(|digest| digest.ssl_digest.is_some())
-        || session.req_header().headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
-}
-
 fn keep_cookies_to_tls(headers: &mut HeaderMap) {
     for (_, cookie) in headers.iter_mut().filter(|(name, _)| *name == SET_COOKIE) {
         if let Ok(secure) = [cookie.as_bytes(), b"; Secure"].concat().try_into() {
@@ -127,13 +172,16 @@ fn keep_cookies_to_tls(headers: &mut HeaderMap) {
     }
 }
 
-/// Most clients read nothing until they have sent everything. Closing on them would lose the refusal.
-async fn discard_body(session: &mut ServerSession) {
-    let _ = timeout(BODY_TIME, session.drain_request_body()).await;
-}
-
 fn transfer_time(bytes: usize) -> Duration {
     Duration::from_secs_f64(bytes as f64 / SLOWEST_TRANSFER as f64)
+}
+
+fn oversized_head() -> String {
+    format!("The request's headers are over {} KiB. Send fewer.", HEADER_BYTES / 1024)
+}
+
+fn no_room(Crowded(seats): Crowded) -> String {
+    format!("All {seats} connections are in use, and this one had been waited for longest. Nothing ran. Try again.")
 }
 
 fn cut_short() -> Failure {

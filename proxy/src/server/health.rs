@@ -1,10 +1,8 @@
 //! Whether calls can be served, and the figures that say how well.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
@@ -19,13 +17,12 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub(super) struct Health {
     state: Arc<State>,
     metrics: Arc<Metrics>,
-    api_address: SocketAddr,
     last_look: Mutex<Option<(Instant, Result<(), String>)>>,
 }
 
 impl Health {
-    pub(super) fn new(state: Arc<State>, metrics: Arc<Metrics>, api_address: SocketAddr) -> Self {
-        Self { state, metrics, api_address, last_look: Mutex::default() }
+    pub(super) fn new(state: Arc<State>, metrics: Arc<Metrics>) -> Self {
+        Self { state, metrics, last_look: Mutex::default() }
     }
 
     /// An error says why calls cannot be served.
@@ -43,8 +40,6 @@ impl Health {
         if let Some((_, found)) = last_look.as_ref().filter(|(at, _)| at.elapsed() < TRUSTED_FOR) {
             return found.clone();
         }
-        // pingora binds each listener on a thread of its own, and does not say when.
-        TcpStream::connect(self.api_address).await.map_err(|_| "not listening yet")?;
         let found = tokio::try_join!(odoo_answers(gateway), store_answers(gateway)).map(drop);
         *last_look = Some((Instant::now(), found.clone()));
         found

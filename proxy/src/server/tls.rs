@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
 use arc_swap::ArcSwap;
+use pingora_core::listeners::tls::Acceptor;
+use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
@@ -20,6 +22,13 @@ pub struct Certificate {
 impl Certificate {
     pub fn load(chain: PathBuf, key: PathBuf) -> anyhow::Result<Self> {
         Ok(Self { current: ArcSwap::from_pointee(read(&chain, &key)?), chain, key })
+    }
+
+    pub(super) fn acceptor(self: Arc<Self>) -> Result<Acceptor, rustls::Error> {
+        let builder = ServerConfig::builder_with_provider(Arc::new(odoo_firewall_outbound::cryptography()));
+        let configuration =
+            builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_cert_resolver(self);
+        Ok(Acceptor::from_server_config(Arc::new(configuration)))
     }
 
     pub fn reload(&self) {

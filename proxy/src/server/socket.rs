@@ -1,4 +1,4 @@
-//! Stops reading a request whose headers do not end. pingora alone would buffer a mebibyte for each connection.
+//! A client's socket. It stops reading headers that do not end, of which pingora alone would buffer a mebibyte.
 
 use std::io;
 use std::pin::Pin;
@@ -7,41 +7,34 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use async_trait::async_trait;
-use pingora_core::apps::ServerApp;
 use pingora_core::protocols::http::ServerSession;
 use pingora_core::protocols::raw_connect::ProxyDigest;
-use pingora_core::protocols::tls::SslDigest;
 use pingora_core::protocols::{
     GetProxyDigest, GetSocketDigest, GetTimingDigest, Peek, Shutdown, SocketDigest, Ssl, Stream, TimingDigest,
     UniqueID, UniqueIDType,
 };
-use pingora_core::server::ShutdownWatch;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, BufWriter, ReadBuf};
 
-/// Gives each connection of an application an allowance.
-pub(super) struct Metered<A>(pub(super) Arc<A>);
-
-#[async_trait]
-impl<A: ServerApp + Send + Sync + 'static> ServerApp for Metered<A> {
-    async fn process_new(self: &Arc<Self>, stream: Stream, shutdown: &ShutdownWatch) -> Option<Stream> {
-        let stream = MeteredStream { stream, allowance: AtomicUsize::new(usize::MAX) };
-        self.0.process_new(Box::new(stream), shutdown).await
-    }
-}
-
-/// Sets how many more bytes may be read from the session's connection, and gives how many were left.
-pub(super) fn allow(session: &ServerSession, bytes: usize) -> Option<usize> {
-    let stream: &MeteredStream = session.stream()?.as_ref().as_any().downcast_ref()?;
-    Some(stream.allowance.swap(bytes, Relaxed))
-}
+/// Large enough that a usual response takes one write.
+const WRITE_BUFFER: usize = 8 * 1024;
 
 #[derive(Debug)]
-struct MeteredStream {
-    stream: Stream,
+struct Socket {
+    stream: BufWriter<Stream>,
     allowance: AtomicUsize,
 }
 
-impl AsyncRead for MeteredStream {
+pub(super) fn metered(stream: Stream) -> Stream {
+    Box::new(Socket { stream: BufWriter::with_capacity(WRITE_BUFFER, stream), allowance: AtomicUsize::new(usize::MAX) })
+}
+
+/// Sets how many more bytes may be read from the session's socket, and gives how many were left.
+pub(super) fn allow(session: &ServerSession, bytes: usize) -> Option<usize> {
+    let socket: &Socket = session.stream()?.as_ref().as_any().downcast_ref()?;
+    Some(socket.allowance.swap(bytes, Relaxed))
+}
+
+impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let (allowance, before) = (*self.allowance.get_mut(), into.filled().len());
         if allowance == 0 {
@@ -53,7 +46,7 @@ impl AsyncRead for MeteredStream {
     }
 }
 
-impl AsyncWrite for MeteredStream {
+impl AsyncWrite for Socket {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.stream).poll_write(cx, bytes)
     }
@@ -68,40 +61,36 @@ impl AsyncWrite for MeteredStream {
 }
 
 #[async_trait]
-impl Shutdown for MeteredStream {
+impl Shutdown for Socket {
     async fn shutdown(&mut self) {
-        Shutdown::shutdown(self.stream.as_mut()).await;
+        let _ = tokio::io::AsyncWriteExt::shutdown(&mut self.stream).await;
     }
 }
 
-impl UniqueID for MeteredStream {
+impl UniqueID for Socket {
     fn id(&self) -> UniqueIDType {
-        self.stream.id()
+        self.stream.get_ref().id()
     }
 }
 
-impl Ssl for MeteredStream {
-    fn get_ssl_digest(&self) -> Option<Arc<SslDigest>> {
-        self.stream.get_ssl_digest()
-    }
-}
-
-impl GetSocketDigest for MeteredStream {
+impl GetSocketDigest for Socket {
     fn get_socket_digest(&self) -> Option<Arc<SocketDigest>> {
-        self.stream.get_socket_digest()
+        None
     }
 }
 
-impl GetTimingDigest for MeteredStream {
+impl GetTimingDigest for Socket {
     fn get_timing_digest(&self) -> Vec<Option<TimingDigest>> {
         Vec::new()
     }
 }
 
-impl GetProxyDigest for MeteredStream {
+impl GetProxyDigest for Socket {
     fn get_proxy_digest(&self) -> Option<Arc<ProxyDigest>> {
         None
     }
 }
 
-impl Peek for MeteredStream {}
+impl Ssl for Socket {}
+
+impl Peek for Socket {}

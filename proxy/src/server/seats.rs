@@ -1,0 +1,85 @@
+//! Caps a listener's connections. When all seats are taken, whoever has kept the firewall waiting longest loses theirs.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+
+/// How long one connection is given to leave before the next is asked.
+const TIME_TO_LEAVE: Duration = Duration::from_millis(5);
+
+pub(super) struct Seats {
+    free: Arc<Semaphore>,
+    count: usize,
+    /// Wakes its waiters in the order in which they came.
+    call_to_leave: Notify,
+    is_wanted: AtomicBool,
+}
+
+pub(super) struct Seat {
+    seats: Arc<Seats>,
+    _permit: Option<OwnedSemaphorePermit>,
+    is_lost: bool,
+}
+
+/// A connection must close, to make room. It holds the number of seats.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Crowded(pub(super) usize);
+
+impl Seats {
+    pub(super) fn new(count: usize) -> Arc<Self> {
+        let free = Arc::new(Semaphore::new(count));
+        Arc::new(Self { free, count, call_to_leave: Notify::new(), is_wanted: AtomicBool::new(false) })
+    }
+
+    pub(super) async fn take(self: &Arc<Self>) -> Seat {
+        let mut permit = Arc::clone(&self.free).try_acquire_owned().ok();
+        while permit.is_none() {
+            self.is_wanted.store(true, SeqCst);
+            self.call_to_leave.notify_one();
+            permit = timeout(TIME_TO_LEAVE, Arc::clone(&self.free).acquire_owned()).await.ok().and_then(Result::ok);
+        }
+        self.is_wanted.store(false, SeqCst);
+        Seat { seats: Arc::clone(self), _permit: permit, is_lost: false }
+    }
+}
+
+impl Seat {
+    /// Waits for the client, unless the seat is needed first. A call that is running never loses its seat.
+    pub(super) async fn wait_for<T>(&mut self, client: impl Future<Output = T>) -> Result<T, Crowded> {
+        let mut client = pin!(client);
+        while !self.is_lost {
+            tokio::select! {
+                biased;
+                outcome = &mut client => return Ok(outcome),
+                () = self.seats.call_to_leave.notified() => self.is_lost = self.seats.is_wanted.load(SeqCst),
+            }
+        }
+        Err(Crowded(self.seats.count))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_newcomer_gets_the_seat_of_the_longest_waiter_and_not_of_a_busy_connection() {
+        let seats = Seats::new(3);
+        let _busy = seats.take().await;
+        let mut waiters = Vec::new();
+        for _ in 0..2 {
+            let mut seat = seats.take().await;
+            waiters.push(tokio::spawn(async move { seat.wait_for(pending::<()>()).await }));
+            tokio::task::yield_now().await;
+        }
+        let _newcomer = seats.take().await;
+        assert_eq!(waiters.remove(0).await.unwrap(), Err(Crowded(3)));
+        assert!(!waiters[0].is_finished());
+    }
+}
