@@ -55,6 +55,7 @@ pub struct BodyBuffer<'a> {
     budget: &'a MemoryBudget,
     limit: usize,
     announced: Option<usize>,
+    is_believed: bool,
     only_chunk: Bytes,
     joined: Vec<u8>,
     shares: Vec<OwnedSemaphorePermit>,
@@ -68,7 +69,13 @@ impl<'a> BodyBuffer<'a> {
             return Err(OverLimit);
         }
         let (only_chunk, joined, shares) = Default::default();
-        Ok(Self { budget, limit, announced, only_chunk, joined, shares, covered: SMALL_BODY })
+        Ok(Self { budget, limit, announced, is_believed: false, only_chunk, joined, shares, covered: SMALL_BODY })
+    }
+
+    /// Takes the share for all of the announced size, and the memory, in one go. Only for a sender that is trusted.
+    pub async fn believe_announcement(&mut self) {
+        self.is_believed = true;
+        self.cover(self.announced.unwrap_or_default()).await;
     }
 
     pub async fn push(&mut self, chunk: Bytes) -> Result<(), OverLimit> {
@@ -76,24 +83,28 @@ impl<'a> BodyBuffer<'a> {
         if length > self.limit {
             return Err(OverLimit);
         }
-        let expected = self.announced.unwrap_or(length);
-        while self.covered < length {
-            let (share, bytes) = Box::pin(self.budget.share(expected)).await;
-            self.shares.extend(share);
-            self.covered = self.covered.saturating_add(bytes);
-        }
+        self.cover(length).await;
         if length == chunk.len() {
             self.only_chunk = chunk;
         } else {
-            // An announced size is believed only as far as the bytes that have come bear it out.
             if length > self.joined.capacity() {
-                let believed = self.announced.unwrap_or(self.limit).min(length.saturating_mul(4)).max(length);
-                self.joined.reserve_exact(believed - self.joined.len());
+                let borne_out = length.saturating_mul(4);
+                let expected = self.announced.filter(|size| self.is_believed || *size < borne_out);
+                let capacity = expected.unwrap_or(borne_out.min(self.limit)).max(length);
+                self.joined.reserve_exact(capacity - self.joined.len());
             }
             self.joined.extend_from_slice(&std::mem::take(&mut self.only_chunk));
             self.joined.extend_from_slice(&chunk);
         }
         Ok(())
+    }
+
+    async fn cover(&mut self, length: usize) {
+        while self.covered < length {
+            let (share, bytes) = Box::pin(self.budget.share(self.announced.unwrap_or(length))).await;
+            self.shares.extend(share);
+            self.covered = self.covered.saturating_add(bytes);
+        }
     }
 
     pub fn finish(self) -> Bytes {

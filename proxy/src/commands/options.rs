@@ -37,6 +37,9 @@ pub struct OdooOptions {
     /// How long Odoo may take to answer a call
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u64).range(1..=86_400))]
     pub upstream_timeout: u64,
+    /// How many calls may be with Odoo at one time; further ones wait
+    #[arg(long, value_name = "N", default_value_t = 128, value_parser = value_parser!(u16).range(1..))]
+    pub upstream_calls: u16,
     /// The largest reply accepted from Odoo
     #[arg(long, value_name = "MIB", default_value_t = 64, value_parser = value_parser!(u16).range(1..))]
     pub max_reply_mib: u16,
@@ -75,6 +78,7 @@ impl OdooOptions {
             proxy: proxy.context("--upstream-proxy is not usable")?,
             database: self.database.clone(),
             timeout: Duration::from_secs(self.upstream_timeout),
+            max_calls: usize::from(self.upstream_calls),
             max_reply_bytes: usize::from(self.max_reply_mib) * MIB,
             reply_bytes_in_flight: usize::from(self.replies_in_flight_mib) * MIB,
         };

@@ -20,12 +20,12 @@ use crate::odoo;
 use crate::origin::{Origin, RequestId};
 use crate::outcome::Failure;
 use crate::pipeline::Gateway;
-use crate::wire::{self, Envelope, ParsingBudget, Response, Route};
+use crate::wire::{self, Envelope, ParsingBudget, Request, Response, Route};
 use crate::writes::Writes;
 
 /// Whose error shapes are used before Odoo has said which version it is.
 const NEWEST_ODOO: u32 = 19;
-/// A larger body is not parsed merely to refuse it in the right shape.
+/// A body of this size is parsed in about a millisecond.
 const LARGEST_GLANCE: usize = 64 * 1024;
 const REQUEST_ID: HeaderName = HeaderName::from_static("firewall-request-id");
 
@@ -55,7 +55,11 @@ impl Firewall {
 
         // The body is kept to the end, as its share of the memory budget stands for what was parsed from it.
         let body = self.parsing.admit(body).await;
-        let request = body.clone().and_then(|body| wire::decode(route, head, &body, &mut envelope));
+        let request = match &body {
+            Ok(body) if body.len() <= LARGEST_GLANCE => wire::decode(route, head, body, &mut envelope),
+            Ok(body) => Box::pin(decode_aside(route, head.clone(), body.clone(), &mut envelope)).await,
+            Err(failure) => Err(failure.clone()),
+        };
         let (outcome, in_odoo) = match request {
             Ok(request) => odoo::timed(pin!(visit.run(request))).await,
             Err(failure) => (Err(failure), Duration::ZERO),
@@ -63,6 +67,16 @@ impl Firewall {
 
         with_id(visit.conclude(outcome, in_odoo, &envelope), origin.id)
     }
+}
+
+/// Parses a large body on another thread, so that the other connections of this one are not held up.
+async fn decode_aside(route: Route, head: Parts, body: Bytes, envelope: &mut Envelope) -> Result<Request, Failure> {
+    let mut noted = envelope.clone();
+    let decoding = tokio::task::spawn_blocking(move || (wire::decode(route, &head, &body, &mut noted), noted));
+    let request;
+    (request, *envelope) =
+        decoding.await.map_err(|_| unavailable("The request could not be parsed, and did not run."))?;
+    request
 }
 
 /// Refuses a request that came before the firewall serves, or after.

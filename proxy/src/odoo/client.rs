@@ -4,7 +4,7 @@ use std::error::Error;
 use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use bytes::Bytes;
@@ -20,6 +20,8 @@ use odoo_firewall_rules::{Call, Style};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde_json::{Map, Value};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::error::OdooError;
@@ -32,6 +34,8 @@ use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
 const IDLE_TIME: Duration = Duration::from_secs(2);
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const POOLS: usize = 64;
+/// A connection keeps the largest buffer that it has needed.
+const READ_BUFFER: usize = 256 * 1024;
 
 const TLS_FAILED: &str = "TLS with Odoo failed";
 
@@ -46,6 +50,8 @@ pub struct Settings {
     pub trust: Trust,
     pub proxy: Option<Proxy>,
     pub timeout: Duration,
+    /// How many calls may wait for Odoo at one time.
+    pub max_calls: usize,
     pub max_reply_bytes: usize,
     /// The cap on all large replies held at one time.
     pub reply_bytes_in_flight: usize,
@@ -69,6 +75,7 @@ pub struct Odoo {
     connector: Connector,
     /// One pool for each thread, so that a call never wakes another thread to use its connection.
     pools: [OnceLock<Client<Connector, Full<Bytes>>>; POOLS],
+    turns: Semaphore,
     memory: MemoryBudget,
 }
 
@@ -92,6 +99,7 @@ impl Odoo {
             proxy_login: proxy_login(&settings.upstream, settings.proxy.as_ref()),
             connector: connector(&settings.upstream, settings.trust.clone(), settings.proxy.clone(), connect_time)?,
             pools: [const { OnceLock::new() }; POOLS],
+            turns: Semaphore::new(settings.max_calls),
             memory: MemoryBudget::new(settings.reply_bytes_in_flight),
             json_rpc,
             settings,
@@ -229,15 +237,25 @@ impl Odoo {
     }
 
     async fn send(&self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Bytes), OdooError> {
-        let (timeout, started) = (self.settings.timeout, Instant::now());
-        let outcome = tokio::time::timeout(timeout, self.round_trip(request)).await;
+        let (Settings { timeout, max_calls, .. }, started) = (&self.settings, Instant::now());
+        let deadline = started + *timeout;
+        // A call that was sent at the last moment would end with an unknown outcome.
+        let Ok(Ok(turn)) = timeout_at(deadline - *timeout / 2, self.turns.acquire()).await else {
+            stopwatch::add(started.elapsed());
+            return Err(OdooError::NotSent(format!("Odoo is busy with {max_calls} other calls (--upstream-calls)")));
+        };
+        let outcome = timeout_at(deadline, self.round_trip(request, turn)).await;
         stopwatch::add(started.elapsed());
         outcome.unwrap_or_else(|_| {
             Err(OdooError::Unknown(format!("Odoo did not answer within {} s (--upstream-timeout)", timeout.as_secs())))
         })
     }
 
-    async fn round_trip(&self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Bytes), OdooError> {
+    async fn round_trip(
+        &self,
+        request: Request<Full<Bytes>>,
+        turn: SemaphorePermit<'_>,
+    ) -> Result<(StatusCode, Bytes), OdooError> {
         let limit = self.settings.max_reply_bytes;
         let too_large = |OverLimit| {
             let size = limit / MIB;
@@ -250,9 +268,12 @@ impl Odoo {
             true => OdooError::NotSent(format!("Odoo cannot be reached: {}", root_cause(&error))),
             false => connection_lost(&error),
         })?;
+        // Kept while waiting for memory, a turn could block the very calls that would free some.
+        drop(turn);
         let (head, mut body) = response.into_parts();
         let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let mut buffer = BodyBuffer::new(&self.memory, limit, announced).map_err(too_large)?;
+        buffer.believe_announcement().await;
         while let Some(frame) = body.frame().await {
             if let Ok(chunk) = frame.map_err(|error| connection_lost(&error))?.into_data() {
                 buffer.push(chunk).await.map_err(too_large)?;
@@ -269,6 +290,7 @@ impl Odoo {
         Ok(slot.get_or_init(|| {
             Client::builder(TokioExecutor::new())
                 .pool_idle_timeout(IDLE_TIME)
+                .http1_max_buf_size(READ_BUFFER)
                 .pool_timer(TokioTimer::new())
                 .build(self.connector.clone())
         }))

@@ -25,7 +25,7 @@ const TRUE: HeaderValue = HeaderValue::from_static("true");
 const LONGEST_FIELD_LIST: usize = 3000;
 
 /// What a response must know about its request.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Envelope {
     pub protocol: Protocol,
     pub odoo_version: u32,
