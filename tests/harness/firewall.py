@@ -28,8 +28,15 @@ class Firewall:
     """
 
     def __init__(
-        self, odoo: Odoo, directory: Path, policy: str | None = None, env: Mapping[str, str] | None = None, **flags: Any
+        self,
+        odoo: Odoo,
+        directory: Path,
+        policy: str | None = None,
+        env: Mapping[str, str] | None = None,
+        memory_cap: int | None = None,
+        **flags: Any,
     ) -> None:
+        self.launcher = ["prlimit", f"--as={memory_cap}"] if memory_cap else []
         self.odoo = odoo
         self.directory = directory
         self.policy_file = directory / "policy.toml"
@@ -57,7 +64,7 @@ class Firewall:
 
     def start(self, wait: bool = True) -> "Firewall":
         """Also starts it again after `kill` or `stop`, on the same ports and store."""
-        command = [str(binary("odoo-firewall")), "serve", *_arguments(self.flags)]
+        command = [*self.launcher, str(binary("odoo-firewall")), "serve", *_arguments(self.flags)]
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(command, env=self.env, cwd=self.directory, stdout=log, stderr=log)
         if wait:

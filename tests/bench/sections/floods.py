@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from bench.bench import Bench
 from bench.process import peak_mib
 from bench.report import Row
-from harness import Firewall
+from harness import Firewall, request
 from harness.client import jsonrpc_body
 
 ORDER = 45
@@ -29,6 +29,7 @@ class Flood:
     request: bytes
     stalls: bool = False
     """The request is never finished, so there is no refusal to wait for."""
+    on_admin: bool = False
 
 
 def post(path: str, body: bytes, *headers: str, length: int | None = None) -> bytes:
@@ -44,6 +45,8 @@ def floods(database: str, uid: int, key: str) -> list[Flood]:
     # The most memory that a byte of JSON can become.
     dense = "[[[[[[[[0]]]]]]]]"
     entities = b'<!DOCTYPE a [<!ENTITY a "aaaaaaaaaa"><!ENTITY b "&a;&a;&a;&a;">]><methodCall>&b;</methodCall>'
+    padding = "X-Padding: " + "x" * 30_000
+    unfinished_head = f"POST /jsonrpc HTTP/1.1\r\n{padding}\r\n{padding}".encode()
     return [
         Flood("bodies over the limit", 20, post("/jsonrpc", bytes(33 * MIB))),
         Flood("deep nesting", 200, post("/jsonrpc", b"[" * MIB)),
@@ -53,35 +56,42 @@ def floods(database: str, uid: int, key: str) -> list[Flood]:
         Flood("compressed bodies", 200, post("/jsonrpc", gzip.compress(bytes(64 * MIB)), "Content-Encoding: gzip")),
         Flood("large dense bodies", 40, search("wrong", dense, 55_000)),
         Flood("small dense bodies", 300, search("wrong", dense, 3_500)),
-        Flood("unfinished headers", 600, b"POST /jsonrpc HTTP/1.1\r\nX-Padding: " + b"x" * 1_000_000, stalls=True),
-        Flood("unfinished bodies", 600, post("/jsonrpc", b" " * 100_000, length=32 * MIB), stalls=True),
+        Flood("unfinished headers", 3000, unfinished_head, stalls=True),
+        Flood("unfinished bodies", 3000, post("/jsonrpc", b" " * 100_000, padding, length=32 * MIB), stalls=True),
+        Flood("unfinished headers, at the console", 1000, unfinished_head, stalls=True, on_admin=True),
+        Flood("unfinished forms", 1000, post("/login", b" " * 100_000, length=MIB), stalls=True, on_admin=True),
     ]
 
 
 def send(firewall: Firewall, flood: Flood, connections: int) -> int:
     """Gives the number of connections that got no refusal."""
-    address = urlsplit(firewall.url)
+    address = urlsplit(firewall.admin_url if flood.on_admin else firewall.url)
+
+    def sending(connection: socket.socket) -> socket.socket:
+        with suppress(ConnectionError, TimeoutError):
+            connection.sendall(flood.request)
+        return connection
 
     def goes_unrefused(connection: socket.socket) -> bool:
         with suppress(ConnectionError, TimeoutError):
-            connection.sendall(flood.request)
-        if flood.stalls:
-            time.sleep(STALL_SECONDS)
-            return False
-        with suppress(ConnectionError, TimeoutError):
-            return b"firewall-error" not in connection.recv(4096).lower()
+            return b"firewall-error" not in sending(connection).recv(4096).lower()
         return True
 
     with ExitStack() as stack, ThreadPoolExecutor(connections) as pool:
-        timeout = STALL_SECONDS if flood.stalls else 120
-        opened = (socket.create_connection((address.hostname, address.port), timeout) for _ in range(connections))
-        return sum(pool.map(goes_unrefused, [stack.enter_context(connection) for connection in opened]))
+        opened = (socket.create_connection((address.hostname, address.port), 120) for _ in range(connections))
+        if not flood.stalls:
+            return sum(pool.map(goes_unrefused, [stack.enter_context(connection) for connection in opened]))
+        for connection in opened:
+            sending(stack.enter_context(connection))
+        time.sleep(STALL_SECONDS)
+        return 0
 
 
 def honest_call_fails(firewall: Firewall) -> bool:
     """It is large enough to need its share of the memory for bodies and for values."""
     domain = [["code", "in", ["BE", "x" * 100_000]], ["id", "in", list(range(1000))]]
-    return bool(firewall.client().call("res.country", "search_count", domain=domain).result != 1)
+    found = firewall.client().call("res.country", "search_count", domain=domain).result
+    return bool(found != 1 or request(f"{firewall.admin_url}/login").status != 200)
 
 
 def timed(action: Callable[[], int]) -> tuple[float, int]:
@@ -106,11 +116,11 @@ def measure(bench: Bench) -> Iterator[Row]:
     outcomes = []
     for flood in floods(bench.odoo.database, agent.uid, agent.api_key):
         connections = bench.count(flood.connections)
-        with bench.firewall() as firewall:
+        with bench.firewall(memory_cap=CAP_MIB * MIB) as firewall:
             outcomes.append(withstand(firewall, flood, connections))
-            what = f"{connections} connections with {flood.what}: peak memory"
-            yield Row(what, "MiB", peak_mib(firewall.pid), "a cap", CAP_MIB, 1)
+            what = f"{connections:,} connections with {flood.what}: peak memory"
+            yield Row(what, "MiB", peak_mib(firewall.pid), "the cap", CAP_MIB, 1)
     refusals, waits, errors = zip(*outcomes, strict=True)
     yield Row("Slowest refusal of one such request", "s", max(refusals), "a second", 1, 1)
-    yield Row("Slowest honest call during a flood", "s", max(waits), "a second", 1)
+    yield Row("Slowest honest call during a flood", "s", max(waits), "a second", 1, 1)
     yield Row("Honest calls that failed, and bad ones left unanswered", "", sum(errors), "none", 0, 1)
