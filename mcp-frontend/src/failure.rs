@@ -1,5 +1,7 @@
 //! Why a tool could not do its job, and what the agent should do next.
 
+use odoo_firewall_rules::nearest;
+
 pub type Outcome<T> = Result<T, Failure>;
 
 #[derive(Debug, Clone)]
@@ -84,16 +86,9 @@ impl std::fmt::Display for Failure {
     }
 }
 
-/// A sentence that offers up to three candidates close to `wrong`, or nothing.
-pub fn did_you_mean<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    let wrong: String = wrong.chars().take(128).collect::<String>().to_lowercase();
-    let likeness = |name: &str| {
-        let shares_a_part = wrong.len() > 3 && name.len() > 3 && (name.contains(&wrong) || wrong.contains(name));
-        strsim::normalized_damerau_levenshtein(&wrong, name) + if shares_a_part { 0.25 } else { 0.0 }
-    };
-    let mut close: Vec<_> =
-        candidates.into_iter().map(|name| (likeness(name), name)).filter(|(score, _)| *score >= 0.5).collect();
-    close.sort_by(|left, right| right.0.total_cmp(&left.0));
-    let names: Vec<_> = close.iter().take(3).map(|(_, name)| *name).collect();
-    if names.is_empty() { String::new() } else { format!("Did you mean {}?", names.join(", ")) }
+/// A sentence that offers the likeliest candidate, or nothing. Agents often give only a part, as in `partner`.
+pub fn did_you_mean<'a>(wrong: &str, candidates: impl Iterator<Item = &'a str> + Clone) -> String {
+    let whole = candidates.clone().filter(|name| wrong.len() > 3 && name.contains(wrong));
+    let meant = nearest(wrong, candidates).or_else(|| whole.min_by_key(|name| name.len()));
+    meant.map_or_else(String::new, |name| format!("Did you mean {name}?"))
 }

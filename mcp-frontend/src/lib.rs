@@ -3,9 +3,11 @@
 //! A request passes `transport`, `server`, then a tool (`tools`, `payables`) or a resource, and `firewall`.
 
 mod budget;
+mod extent;
 mod failure;
 mod firewall;
 mod input;
+mod limits;
 mod payables;
 mod prompts;
 mod resources;
@@ -16,7 +18,6 @@ mod transport;
 
 pub fn run() -> anyhow::Result<()> {
     let settings = settings::Settings::load()?;
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).with_max_level(tracing::Level::WARN).init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(transport::serve(settings));
     // A pending read of standard input cannot be cancelled, so waiting for it could hang.

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, GetPromptRequestParams, GetPromptResponse, Implementation,
-    ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
-    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ResourceContents, ServerCapabilities,
-    ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CustomRequest, CustomResult, ErrorCode,
+    GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult, ListResourceTemplatesResult,
+    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+    ReadResourceResult, ResourceContents, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -27,6 +27,9 @@ const INSTRUCTIONS: &str = "These tools reach Odoo through a firewall that appli
 
 const PAYABLES_INSTRUCTIONS: &str = " Before you post a vendor invoice, call post_vendor_invoice without confirm, and \
     show the user that preview with its checks. Set confirm to true only after the user agrees.";
+
+const METHODS: &[&str] =
+    &["tools/list", "resources/list", "resources/templates/list", "resources/read", "prompts/list", "prompts/get"];
 
 type Context = RequestContext<RoleServer>;
 type Paging = Option<PaginatedRequestParams>;
@@ -73,7 +76,8 @@ impl ServerHandler for Frontend {
             .with_instructions([INSTRUCTIONS, payables].concat())
     }
 
-    async fn list_tools(&self, _: Paging, _: Context) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(&self, paging: Paging, _: Context) -> Result<ListToolsResult, ErrorData> {
+        first_page(paging)?;
         Ok(ListToolsResult::with_all_items(catalog::tools(&self.flags.toolsets).cloned().collect()))
     }
 
@@ -87,7 +91,7 @@ impl ServerHandler for Frontend {
         let steps = given.get("operations").and_then(Value::as_array).map_or(0, Vec::len);
         let consent = Consent { context: &context, answers: request.input_responses, state: request.request_state };
         let turn = match conform(&tool.input_schema, given) {
-            Ok(arguments) => self.run_tool(&tool.name, arguments, consent).await,
+            Ok(arguments) => unless_cancelled(&context, self.run_tool(&tool.name, arguments, consent)).await,
             Err(failure) => Err(failure),
         };
         let output = match turn {
@@ -105,11 +109,17 @@ impl ServerHandler for Frontend {
         Ok(result(output.into()).into())
     }
 
-    async fn list_resources(&self, _: Paging, _: Context) -> Result<ListResourcesResult, ErrorData> {
+    async fn list_resources(&self, paging: Paging, _: Context) -> Result<ListResourcesResult, ErrorData> {
+        first_page(paging)?;
         Ok(ListResourcesResult::with_all_items(resources::listed()))
     }
 
-    async fn list_resource_templates(&self, _: Paging, _: Context) -> Result<ListResourceTemplatesResult, ErrorData> {
+    async fn list_resource_templates(
+        &self,
+        paging: Paging,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        first_page(paging)?;
         Ok(ListResourceTemplatesResult::with_all_items(resources::templates()))
     }
 
@@ -119,12 +129,13 @@ impl ServerHandler for Frontend {
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let read = async { resources::read(self.caller(&context)?, &request.uri, self.flags.max_result_bytes).await };
-        let text = Value::from(Box::pin(read).await.map_err(protocol_error)?).to_string();
+        let text = Value::from(unless_cancelled(&context, Box::pin(read)).await.map_err(protocol_error)?).to_string();
         let contents = ResourceContents::text(text, request.uri).with_mime_type(resources::JSON);
         Ok(ReadResourceResult::new(vec![contents]).into())
     }
 
-    async fn list_prompts(&self, _: Paging, _: Context) -> Result<ListPromptsResult, ErrorData> {
+    async fn list_prompts(&self, paging: Paging, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        first_page(paging)?;
         Ok(ListPromptsResult::with_all_items(prompts::listed()))
     }
 
@@ -132,6 +143,33 @@ impl ServerHandler for Frontend {
         let filled = prompts::fill(&request.name, request.arguments.unwrap_or_default());
         let unknown = || ErrorData::invalid_params(format!("There is no prompt {:.100}.", request.name), None);
         filled.map(Into::into).ok_or_else(unknown)
+    }
+
+    /// rmcp takes a request whose parameters it cannot read for one of an unknown method.
+    async fn on_custom_request(&self, request: CustomRequest, _: Context) -> Result<CustomResult, ErrorData> {
+        let method = request.method;
+        Err(if METHODS.contains(&method.as_str()) {
+            ErrorData::invalid_params(format!("The parameters of {method} are missing or of the wrong type."), None)
+        } else {
+            ErrorData::new(ErrorCode::METHOD_NOT_FOUND, format!("There is no method {method:.100}."), None)
+        })
+    }
+}
+
+/// rmcp only drops the answer to a cancelled request. The work must stop too, or a write could start after it.
+async fn unless_cancelled<T>(context: &Context, work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    tokio::select! {
+        biased;
+        () = context.ct.cancelled() => Err(Failure::new("outcome_unknown", "The call was cancelled before it ended.")),
+        outcome = work => outcome,
+    }
+}
+
+/// Every list is one page, so no cursor is ever given out.
+fn first_page(paging: Paging) -> Result<(), ErrorData> {
+    match paging.and_then(|paging| paging.cursor) {
+        Some(cursor) if !cursor.is_empty() => Err(ErrorData::invalid_params("There is no such cursor.", None)),
+        _ => Ok(()),
     }
 }
 

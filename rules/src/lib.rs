@@ -25,7 +25,7 @@ mod watch;
 pub use call::{Call, Style};
 pub use condition::domain_holds;
 pub use hiding::Origin;
-pub use nearest::did_you_mean;
+pub use nearest::{did_you_mean, nearest};
 pub use permit::{Action, Caller, Decision, Permit, Write};
 pub use policy::{BUILT_IN_POLICY, Console, Limits, MethodChange, Policy, PolicyError, Unique, fold as fold_login};
 pub use records::{RecordCheck, VisibleRecords};

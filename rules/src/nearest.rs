@@ -5,8 +5,13 @@ const LONGEST_NAME: usize = 128;
 
 /// Gives " Did you mean `x`?", or nothing when no candidate is close.
 pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(name, candidates).map_or_else(String::new, |candidate| format!(" Did you mean `{candidate}`?"))
+}
+
+/// The candidate that is the fewest slips away from `name`, if any is close.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if name.len() > LONGEST_NAME {
-        return String::new();
+        return None;
     }
     let name = name.to_lowercase();
     let slips = name.len() / 3 + 1;
@@ -21,5 +26,5 @@ pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str
         .map(|candidate| (distance(candidate), candidate))
         .filter(|(distance, _)| *distance <= slips)
         .min()
-        .map_or_else(String::new, |(_, candidate)| format!(" Did you mean `{candidate}`?"))
+        .map(|(_, candidate)| candidate)
 }

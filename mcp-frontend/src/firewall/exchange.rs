@@ -1,17 +1,20 @@
 //! One request to the firewall, and its reply or the failure that it amounts to.
 
 use bytes::Bytes;
+use futures_util::future::OptionFuture;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, PROXY_AUTHORIZATION, RETRY_AFTER};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, response::Parts};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Body;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Caller;
+use crate::extent;
 use crate::failure::{Failure, Outcome};
+use crate::limits::{MIB, REPLY_BYTES, REPLY_VALUES, SMALL_REPLY_BYTES};
 
 pub const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
-const MAX_REPLY_BYTES: usize = 32 << 20;
 const MAX_MESSAGE_CHARS: usize = 2000;
 
 #[derive(Clone, Copy)]
@@ -24,8 +27,14 @@ pub struct Sending<'a> {
 impl Sending<'_> {
     pub const READ: Self = Self { may_write: false, idempotency_key: None };
 
-    fn lost(self, what_happened: String) -> Failure {
+    pub fn lost(self, what_happened: String) -> Failure {
         Failure::new(if self.may_write { "outcome_unknown" } else { "firewall_unavailable" }, what_happened)
+    }
+
+    /// A smaller call is the remedy only where this one changed nothing.
+    fn too_large(self, limit: &str) -> Failure {
+        let message = format!("The firewall's reply is over the limit of {limit}.");
+        Failure::new(if self.may_write { "outcome_unknown" } else { "too_large" }, message)
     }
 }
 
@@ -150,14 +159,22 @@ impl Caller {
             sending.lost(format!("No answer from the firewall at {url}: {}.", anyhow::Error::new(error).root_cause()))
         })?;
         let (head, body) = reply.into_parts();
-        let body = Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(|error| {
-            if error.is::<LengthLimitError>() && !sending.may_write {
-                Failure::new("too_large", format!("The reply is over {} MiB.", MAX_REPLY_BYTES >> 20))
-            } else {
-                sending.lost(format!("The firewall's reply broke off: {error}."))
-            }
-        })?;
-        Ok((head, body.to_bytes()))
+        let too_long = || sending.too_large(&format!("{} MiB", REPLY_BYTES / MIB));
+        let expected = match body.size_hint().exact().unwrap_or(REPLY_BYTES as u64) {
+            bytes if bytes > REPLY_BYTES as u64 => return Err(too_long()),
+            bytes if bytes > SMALL_REPLY_BYTES as u64 => Some(self.firewall.large_replies.acquire_many(bytes as u32)),
+            _ => None,
+        };
+        let _turn = OptionFuture::from(expected).await;
+        let body = match Limited::new(body, REPLY_BYTES).collect().await {
+            Ok(body) => body.to_bytes(),
+            Err(error) if error.is::<LengthLimitError>() => return Err(too_long()),
+            Err(error) => return Err(sending.lost(format!("The firewall's reply broke off: {error}."))),
+        };
+        if body.len() > REPLY_VALUES && extent::values(&body) > REPLY_VALUES {
+            return Err(sending.too_large(&format!("{REPLY_VALUES} values")));
+        }
+        Ok((head, body))
     }
 }
 

@@ -12,17 +12,19 @@ use bytes::Bytes;
 use http::HeaderValue;
 use http_body_util::Full;
 use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use odoo_firewall_outbound::{Connector, Proxy, Trust, connector};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tokio::sync::Semaphore;
 
 pub use credentials::{Credentials, Fingerprint};
 pub use exchange::{Answer, ErrorBody, FORWARDED_FOR, Sending};
 pub use schema::{Field, Fields};
 
 use crate::failure::Outcome;
+use crate::limits::REPLY_BYTES_IN_FLIGHT;
 use cache::Cache;
 
 pub struct Endpoint {
@@ -37,6 +39,8 @@ pub struct Endpoint {
 pub struct Firewall {
     endpoint: Endpoint,
     client: Client<Connector, Full<Bytes>>,
+    /// A permit for each byte.
+    large_replies: Semaphore,
     identities: Cache<Fingerprint, schema::Identity>,
     models: Cache<Fingerprint, schema::Models>,
     fields: Cache<(Fingerprint, String), Fields>,
@@ -48,8 +52,9 @@ impl Firewall {
         let connector = connector(&endpoint.url, endpoint.trust.clone(), endpoint.proxy.clone(), endpoint.timeout / 2)?;
         // Let go of an idle connection before the firewall does, or a write could race with its closing.
         let mut builder = Client::builder(TokioExecutor::new());
-        let client = builder.pool_idle_timeout(Duration::from_secs(4)).build(connector);
-        Ok(Self { endpoint, client, identities: Cache::default(), models: Cache::default(), fields: Cache::default() })
+        let client = builder.pool_idle_timeout(Duration::from_secs(4)).pool_timer(TokioTimer::new()).build(connector);
+        let (identities, models, fields) = Default::default();
+        Ok(Self { endpoint, client, large_replies: Semaphore::new(REPLY_BYTES_IN_FLIGHT), identities, models, fields })
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::Caller;
 use crate::failure::Outcome;
@@ -50,9 +50,8 @@ pub struct Field {
     #[serde(default)]
     pub store: bool,
     pub relation: Option<String>,
-    /// Pairs of value and label.
-    #[serde(default)]
-    pub selection: Value,
+    /// Pairs of value and label. Parsed, a list of time zones alone would outweigh all the other fields.
+    pub selection: Option<Box<RawValue>>,
 }
 
 impl Field {

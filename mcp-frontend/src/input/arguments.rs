@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use regex::Regex;
+use regex_lite::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -30,7 +30,7 @@ fn object(schema: &Schema, mut given: Map<String, Value>, prefix: &str) -> Outco
         let names: Vec<_> = properties().map(|(name, _)| name.as_str()).collect();
         let failure =
             Failure::invalid(format!("{prefix}{unknown:.100} is not one of the arguments: {}.", names.join(", ")));
-        return Err(failure.adding(&did_you_mean(unknown, names)));
+        return Err(failure.adding(&did_you_mean(unknown, names.into_iter())));
     }
     given.retain(|_, value| !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty()));
     let required = schema.get("required").and_then(Value::as_array);

@@ -31,13 +31,20 @@ const OPERATORS: &[&str] = &[
     "not any",
 ];
 
+/// How many lists may lie around a domain. Text in text in text would otherwise nest without a bound.
+const MAX_WRAPPINGS: usize = 8;
+
 pub fn normalise(given: Value) -> Outcome<Vec<Value>> {
+    unwrap(given, MAX_WRAPPINGS)
+}
+
+fn unwrap(given: Value, wrappings: usize) -> Outcome<Vec<Value>> {
     let terms = match unpack("domain", given)? {
         Value::Null => Vec::new(),
         Value::Object(members) => conditions(members)?,
         Value::Array(terms) if is_condition(&terms) => vec![terms.into()],
         Value::Array(mut terms) => match terms.as_mut_slice() {
-            [only] if !is_term(only) => return normalise(only.take()),
+            [only] if !is_term(only) && wrappings > 0 => return unwrap(only.take(), wrappings - 1),
             _ => terms,
         },
         other => return Err(refuse(&other, "is not a domain")),
@@ -139,6 +146,7 @@ mod tests {
             json!([["id", "=", 7], "|", ["id", "=", 8]]),
             json!([["name", "contains", "x"]]),
             json!(["!"]),
+            (0..=MAX_WRAPPINGS).fold(json!([["id", "=", 7]]), |inner, _| json!([inner.to_string()])),
             json!({"conditions": [condition], "logic": "or"}),
             json!({"conditions": [{"field": "id", "value": 7}]}),
             json!({"name": "x"}),

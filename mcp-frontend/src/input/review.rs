@@ -1,6 +1,7 @@
 //! Compares a call with the fields that the caller can see, to say what a wrong name or value should have been.
 //! It decides nothing: when a description cannot be had, the call goes on as it is.
 
+use std::slice::from_ref;
 use std::sync::Arc;
 
 use chrono::DateTime;
@@ -13,14 +14,17 @@ use crate::firewall::{Caller, Field, Fields, Operation};
 /// Bounds on the look-ups for one call.
 const MAX_NAMES: usize = 200;
 const MAX_HOPS: usize = 5;
+const MAX_PATH_BYTES: usize = 500;
 const MAX_HINTS: usize = 5;
 
 /// Puts ISO 8601 instants in the domain into Odoo's form, and gives hints on values that no selection has.
 pub async fn review_domain(caller: &Caller, operation: &mut Operation) -> Vec<String> {
     let model = operation.model.clone();
     let terms = operation.part_mut(Part::Domain).and_then(Value::as_array_mut);
-    let mut hints = Vec::new();
-    for term in terms.into_iter().flatten().take(MAX_NAMES) {
+    // The next term is last. Each has the path of the `any` conditions around it.
+    let mut left: Vec<_> = terms.into_iter().flatten().rev().map(|term| (String::new(), term)).collect();
+    let (mut hints, mut checked, mut unknown) = (Vec::new(), 0, 0);
+    while let Some((outer, term)) = left.pop() {
         let Some([Value::String(path), Value::String(operator), value]) = term.as_array_mut().map(Vec::as_mut_slice)
         else {
             continue;
@@ -29,23 +33,38 @@ pub async fn review_domain(caller: &Caller, operation: &mut Operation) -> Vec<St
             Value::Array(values) => values.as_mut_slice(),
             one => std::slice::from_mut(one),
         };
-        if operator.to_lowercase().contains("like") || !values.iter().any(Value::is_string) {
+        let operator = operator.to_ascii_lowercase();
+        if operator.contains("like") || outer.len() + path.len() > MAX_PATH_BYTES {
             continue;
         }
-        let Some((fields, name)) = follow(caller, &model, path).await else { continue };
+        if operator.ends_with("any") {
+            left.extend(values.iter_mut().rev().map(|term| (format!("{outer}{path}."), term)));
+            continue;
+        }
+        if !values.iter().any(Value::is_string) {
+            continue;
+        }
+        let path = outer + path;
+        let Some((fields, name)) = follow(caller, &model, &path).await else {
+            // Each failed look-up is a call to the firewall.
+            unknown += 1;
+            if unknown > MAX_NAMES { break } else { continue }
+        };
         let Some(field) = fields.fields.get(name) else { continue };
-        for value in values {
-            if let ("datetime", Some(Ok(instant))) =
-                (field.kind.as_str(), value.as_str().map(DateTime::parse_from_rfc3339))
-            {
-                *value = instant.naive_utc().to_string().into();
-            }
-            if hints.len() < MAX_HINTS {
-                hints.extend(wrong_choice(path, field, value));
-            }
+        if field.kind == "datetime" {
+            values.iter_mut().for_each(to_odoo_time);
+        } else if field.kind == "selection" && checked < MAX_NAMES {
+            checked += 1;
+            hints.extend(wrong_choices(&path, field, values).take(MAX_HINTS - hints.len()));
         }
     }
     hints
+}
+
+fn to_odoo_time(value: &mut Value) {
+    if let Some(Ok(instant)) = value.as_str().map(DateTime::parse_from_rfc3339) {
+        *value = instant.naive_utc().to_string().into();
+    }
 }
 
 /// Adds the nearest names and the valid values to a failure that a wrong guess may have caused.
@@ -61,7 +80,7 @@ pub async fn explain(caller: &Caller, operation: &Operation, failure: Failure) -
     for (path, value) in mentioned(operation).take(MAX_NAMES) {
         let Some((fields, name)) = follow(caller, &operation.model, path).await else { continue };
         match fields.fields.get(name) {
-            Some(field) => hints.extend(value.and_then(|value| wrong_choice(path, field, value))),
+            Some(field) => hints.extend(value.into_iter().flat_map(|one| wrong_choices(path, field, from_ref(one)))),
             None if !fields.knows(name) => hints.push(unknown_field(&fields, name)),
             None => {}
         }
@@ -93,7 +112,7 @@ pub fn unknown_field(fields: &Fields, name: &str) -> String {
 fn mentioned(operation: &Operation) -> impl Iterator<Item = (&str, Option<&Value>)> {
     let items = |part| match operation.part(part) {
         Some(Value::Array(items)) => items.as_slice(),
-        other => other.map(std::slice::from_ref).unwrap_or_default(),
+        other => other.map(from_ref).unwrap_or_default(),
     };
     let filtered = items(Part::Domain).iter().filter_map(|term| term.get(0)?.as_str());
     let listed = items(Part::Fields).iter().filter_map(Value::as_str);
@@ -119,13 +138,15 @@ async fn follow<'a>(caller: &Caller, model: &str, path: &'a str) -> Option<(Arc<
     Some((fields, name))
 }
 
-fn wrong_choice(path: &str, field: &Field, value: &Value) -> Option<String> {
-    let (text, choices) = (value.as_str()?, field.selection.as_array().filter(|_| field.kind == "selection")?);
-    if choices.is_empty() || choices.iter().any(|choice| choice.get(0) == Some(value)) {
-        return None;
-    }
-    let spell = |choice: &Value| Some(format!("{} ({})", choice.get(0)?, choice.get(1)?.as_str()?));
-    let valid: Vec<_> = choices.iter().take(50).filter_map(spell).collect();
-    let rest = if choices.len() > valid.len() { ", and more that get_fields lists" } else { "" };
-    Some(format!("\"{text:.100}\" is not a value of {path}. The valid values are {}{rest}.", valid.join(", ")))
+/// A hint for each text among `values` that the selection lacks.
+fn wrong_choices(path: &str, field: &Field, values: &[Value]) -> impl Iterator<Item = String> {
+    let listed = field.selection.as_ref().filter(|_| field.kind == "selection");
+    let choices: Vec<(Value, String)> =
+        listed.and_then(|listed| serde_json::from_str(listed.get()).ok()).unwrap_or_default();
+    values.iter().filter_map(move |value| {
+        let text = value.as_str().filter(|_| !choices.is_empty() && choices.iter().all(|(known, _)| known != value))?;
+        let valid: Vec<_> = choices.iter().take(50).map(|(known, label)| format!("{known} ({label})")).collect();
+        let rest = if choices.len() > valid.len() { ", and more that get_fields lists" } else { "" };
+        Some(format!("\"{text:.100}\" is not a value of {path}. The valid values are {}{rest}.", valid.join(", ")))
+    })
 }

@@ -66,7 +66,7 @@ impl Consent<'_> {
             .as_ref()
             .and_then(|content| content.get(ANSWER))
             .is_none_or(|tick| *tick == Value::Bool(true));
-        let agreed = answer.action == ElicitationAction::Accept && ticked && !self.context.ct.is_cancelled();
+        let agreed = answer.action == ElicitationAction::Accept && ticked;
         Ok(if agreed { Agreement::Given } else { Agreement::Refused })
     }
 }

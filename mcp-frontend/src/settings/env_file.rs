@@ -8,6 +8,10 @@ use std::io::ErrorKind;
 
 use anyhow::{Context, bail};
 
+const SECRETS: &[&str] = &["ODOO_API_KEY", "ODOO_API_KEY_FILE", "ODOO_PASSWORD", "ODOO_PASSWORD_FILE"];
+/// These decide who else can see a secret on its way to `ODOO_URL`.
+const ROUTE: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ODOO_VERIFY_SSL"];
+
 pub struct Environment {
     /// Upper-case name to the rest of its line. Only the names asked for are parsed, as other programs share the file.
     lines: HashMap<String, String>,
@@ -15,10 +19,24 @@ pub struct Environment {
 
 impl Environment {
     pub fn load() -> anyhow::Result<Self> {
-        match read_text(".env") {
+        let mut file = match read_text(".env") {
             // A Python virtual environment is often a directory of this name.
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => Self::parse(""),
             text => Self::parse(&text.context("cannot read .env (it must be UTF-8 text)")?),
+        }?;
+        // A client starts its servers in whatever project is open, so the file may be meant for something else.
+        if SECRETS.iter().any(|name| variable(name).is_some()) {
+            file.ignore(SECRETS, "the key or password");
+            if variable("ODOO_URL").is_some() {
+                file.ignore(ROUTE, "ODOO_URL and the key or password");
+            }
+        }
+        Ok(file)
+    }
+
+    fn ignore(&mut self, names: &[&str], given: &str) {
+        for name in names.iter().filter(|name| self.lines.remove(**name).is_some()) {
+            eprintln!("warning: {name} in .env is ignored, since the environment gives {given}");
         }
     }
 
@@ -42,8 +60,7 @@ impl Environment {
 
     /// An empty value counts as unset.
     pub fn get(&self, name: &str) -> anyhow::Result<Option<String>> {
-        let set = [name, &name.to_lowercase()].iter().filter_map(|name| std::env::var(name).ok()).find_map(filled);
-        if set.is_some() { Ok(set) } else { self.in_file(name) }
+        variable(name).map_or_else(|| self.in_file(name), |value| Ok(Some(value)))
     }
 
     pub fn in_file(&self, name: &str) -> anyhow::Result<Option<String>> {
@@ -63,6 +80,11 @@ impl Environment {
             }
         }
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    let values = [name, &name.to_lowercase()].map(std::env::var_os);
+    values.into_iter().flatten().find_map(|value| filled(value.to_string_lossy().into_owned()))
 }
 
 fn read_text(path: &str) -> std::io::Result<String> {

@@ -2,7 +2,7 @@
 
 mod env_file;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -127,13 +127,25 @@ fn endpoint(environment: &Environment) -> anyhow::Result<Endpoint> {
     }
     let proxy = proxy_for(&url, &proxy.unwrap_or_default(), &environment.get("NO_PROXY")?.unwrap_or_default());
     let proxy = proxy.context("HTTP_PROXY or HTTPS_PROXY is not usable")?;
+    // A proxy on another machine cannot reach this one's loopback. It would only be shown the credentials.
+    let proxy = proxy.filter(|proxy| !is_loopback(url.host_str()) || is_loopback(proxy.uri().host()));
 
     let database = environment.get("ODOO_DB")?.map(TryInto::try_into).transpose();
     Ok(Endpoint { url, database: database.context("ODOO_DB is no database name")?, timeout, trust, proxy })
 }
 
+pub fn is_loopback(host: Option<&str>) -> bool {
+    let host = host.unwrap_or_default().trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
 fn credentials(environment: &Environment) -> anyhow::Result<Credentials> {
     let login = environment.get("ODOO_USERNAME")?;
+    if login.as_ref().is_some_and(|login| login.contains(':')) {
+        bail!(
+            "ODOO_USERNAME holds a colon, which HTTP cannot send: leave it out, and give a firewall token or API key"
+        );
+    }
     match (login, environment.secret("ODOO_API_KEY")?, environment.secret("ODOO_PASSWORD")?) {
         (Some(login), Some(secret), _) | (Some(login), None, Some(secret)) => Credentials::basic(&login, &secret),
         (None, Some(key), _) => Credentials::bearer(&key),

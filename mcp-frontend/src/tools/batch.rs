@@ -84,6 +84,9 @@ async fn run(caller: &Caller, arguments: Arguments, budget: usize) -> Outcome<Ou
     if let Some(preview) = reply.preview {
         return Ok(summary(Vec::new(), total, 0, 0).with_fitted("preview", preview, budget));
     }
+    if reply.results.len() != total {
+        return Err(sending.lost(format!("The reply has {} results for {total} steps.", reply.results.len())));
+    }
 
     let step_budget = largest_share(&reply.results, budget);
     let (mut errors, mut hidden) = (reply.errors.into_iter(), reply.hidden_fields.into_iter());

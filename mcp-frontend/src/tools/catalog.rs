@@ -12,7 +12,7 @@ const DEFINITIONS: [(Toolset, &str); 3] = [
     (Toolset::Payables, include_str!("../../data/payables.json")),
 ];
 
-pub fn tools(toolsets: &[Toolset]) -> impl Iterator<Item = &'static Tool> {
+pub fn tools(toolsets: &[Toolset]) -> impl Iterator<Item = &'static Tool> + Clone {
     static PARSED: [OnceLock<Vec<Tool>>; 3] = [const { OnceLock::new() }; 3];
     let offered = DEFINITIONS.iter().zip(&PARSED).filter(|((toolset, _), _)| toolsets.contains(toolset));
     offered.flat_map(|((_, json), parsed)| parsed.get_or_init(|| serde_json::from_str(json).unwrap_or_default()))

@@ -25,11 +25,12 @@ struct Request<'a> {
     preview: bool,
 }
 
+/// A reply with neither member is not the firewall's, and must not pass for a success.
 #[derive(Deserialize)]
-struct Reply {
-    #[serde(default)]
-    result: Value,
-    preview: Option<Value>,
+#[serde(rename_all = "lowercase")]
+enum Reply {
+    Result(Value),
+    Preview(Value),
 }
 
 /// The keys that a failure has too.
@@ -50,7 +51,10 @@ pub async fn execute_method(caller: &Caller, arguments: Arguments, budget: usize
         Err(failure) => return Err(explain(caller, &operation, failure).await),
     };
 
-    let Reply { mut result, preview } = answer.body;
+    let (mut result, preview) = match answer.body {
+        Reply::Result(result) => (result, None),
+        Reply::Preview(preview) => (Value::Null, Some(preview)),
+    };
     let cut = budget::fit(&mut result, budget);
     let has_more = answer.has_more || cut.as_ref().is_some_and(|cut| cut.rows > 0);
     let output = Output::default().with("success", true).with("result", result).with("error", Value::Null);

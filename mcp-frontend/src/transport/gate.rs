@@ -2,28 +2,23 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::Context;
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, HOST, ORIGIN};
-use http::uri::Authority;
-use http::{HeaderMap, Request, StatusCode};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http::header::{AUTHORIZATION, ORIGIN};
+use http::request::Parts;
+use http::{HeaderMap, Method, Request, StatusCode};
+use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
-use tokio::sync::Semaphore;
-use url::{Origin, Url};
+use tokio::time::timeout;
 
-use super::reply::{Refusal, Reply, reply};
+use super::browsers::{self, Allowed};
+use super::load::{Amount, Load, Share, User};
+use super::refusal::Refusal;
+use super::reply::{Reply, reply};
 use super::sse::Sse;
 use super::streamable::Streamable;
 use crate::firewall::{Caller, Credentials, FORWARDED_FOR, Firewall};
-use crate::settings::Flags;
-
-const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
-const MAX_BODY_BYTES: usize = 4 << 20;
-const MAX_BYTES_IN_FLIGHT: usize = 64 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::limits::{BODY_TIME, HEADER_BYTES, MESSAGE_BYTES};
 
 pub enum Protocol {
     Streamable(Box<Streamable>),
@@ -31,22 +26,13 @@ pub enum Protocol {
 }
 
 pub struct Gate {
-    firewall: Arc<Firewall>,
-    protocol: Protocol,
-    hosts: Vec<Authority>,
-    origins: Vec<Origin>,
-    bytes_in_flight: Semaphore,
+    pub firewall: Arc<Firewall>,
+    pub protocol: Protocol,
+    pub allowed: Allowed,
+    pub load: Load,
 }
 
 impl Gate {
-    pub fn new(flags: &Flags, firewall: Arc<Firewall>, protocol: Protocol) -> anyhow::Result<Self> {
-        let hosts = flags.allowed_hosts.iter().map(|host| host.trim()).filter(|host| !host.is_empty()).chain(LOOPBACK);
-        let parse = |host: &str| host.parse().with_context(|| format!("--allowed-hosts: {host} is not a host name"));
-        let origins = flags.allowed_origins.iter().map(Url::origin).collect();
-        let hosts = hosts.map(parse).collect::<Result<_, _>>()?;
-        Ok(Self { firewall, protocol, hosts, origins, bytes_in_flight: Semaphore::new(MAX_BYTES_IN_FLIGHT) })
-    }
-
     pub fn path(&self) -> &'static str {
         match self.protocol {
             Protocol::Streamable(_) => "/mcp",
@@ -54,62 +40,50 @@ impl Gate {
         }
     }
 
-    pub async fn answer(&self, request: Request<Incoming>, peer: IpAddr) -> Reply {
-        self.admit(request, peer).await.unwrap_or_else(Reply::from)
+    /// `recognised` is called once the credentials have proved valid.
+    pub async fn answer(&self, request: Request<Incoming>, peer: IpAddr, recognised: impl FnOnce()) -> Reply {
+        if path(request.uri()) == "/healthz" {
+            return reply(StatusCode::OK, "text/plain", "ok\n");
+        }
+        if let Err(refusal) = self.allowed.check(request.headers()) {
+            return refusal.into();
+        }
+        let origin = request.headers().get(ORIGIN).cloned();
+        let mut reply = self.admit(request, peer, recognised).await.unwrap_or_else(Reply::from);
+        if let Some(origin) = origin {
+            browsers::show_to(origin, reply.headers_mut());
+        }
+        reply
     }
 
-    async fn admit(&self, request: Request<Incoming>, peer: IpAddr) -> Result<Reply, Refusal> {
+    async fn admit(
+        &self,
+        request: Request<Incoming>,
+        peer: IpAddr,
+        recognised: impl FnOnce(),
+    ) -> Result<Reply, Refusal> {
         let (head, body) = request.into_parts();
-        let path = head.uri.path().trim_end_matches('/');
-        if path == "/healthz" {
-            return Ok(reply(StatusCode::OK, "text/plain", "ok\n"));
-        }
-        self.check_host(&head.headers)?;
-        self.check_origin(&head.headers)?;
-        if path != self.path() {
+        check_size(&head)?;
+        if path(&head.uri) != self.path() {
             return Err(Refusal::new(StatusCode::NOT_FOUND, format!("MCP is served at {}.", self.path())));
         }
-        let caller = self.identify(&head.headers, peer).await?;
-        let expected = body.size_hint().upper().unwrap_or(u64::MAX).min(MAX_BODY_BYTES as u64);
-        let _room = self.bytes_in_flight.try_acquire_many(expected as u32).map_err(|_| {
-            let message = format!("Requests of {} MiB are arriving already. Retry shortly.", MAX_BYTES_IN_FLIGHT >> 20);
-            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message)
-        })?;
-        let request = Request::from_parts(head, read_body(body).await?);
+        if head.method == Method::OPTIONS {
+            return Ok(browsers::preflight(&head.headers));
+        }
+        let (caller, user) = self.identify(&head.headers, peer).await?;
+        recognised();
+        let mut share = self.load.share(user);
+        let body = timeout(BODY_TIME, read_body(body, &mut share)).await.map_err(|_| {
+            Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("A body must arrive within {BODY_TIME:?}."))
+        })??;
+        let request = Request::from_parts(head, body);
         match &self.protocol {
-            Protocol::Streamable(streamable) => streamable.answer(request, caller).await,
-            Protocol::Sse(sse) => sse.answer(request, caller),
+            Protocol::Streamable(streamable) => streamable.answer(request, caller, share).await,
+            Protocol::Sse(sse) => sse.answer(request, caller, share).await,
         }
     }
 
-    /// A web page can point its own name at loopback, but cannot change the name in `Host`.
-    fn check_host(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let given = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-        let allows = |given: &Authority, allowed: &Authority| {
-            allowed.host().eq_ignore_ascii_case(given.host())
-                && allowed.port().is_none_or(|port| given.port() == Some(port))
-        };
-        if given.is_some_and(|given| self.hosts.iter().any(|allowed| allows(&given, allowed))) {
-            return Ok(());
-        }
-        Err(Refusal::new(StatusCode::FORBIDDEN, "This Host is not served. The operator can add it to --allowed-hosts."))
-    }
-
-    fn check_origin(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let allowed = |url: Url| {
-            self.origins.contains(&url.origin()) || url.host_str().is_some_and(|host| LOOPBACK.contains(&host))
-        };
-        let mut given = headers.get_all(ORIGIN).iter();
-        if given.all(|origin| origin.to_str().ok().and_then(|origin| Url::parse(origin).ok()).is_some_and(allowed)) {
-            return Ok(());
-        }
-        Err(Refusal::new(
-            StatusCode::FORBIDDEN,
-            "This Origin is not served. The operator can add it to --allowed-origins.",
-        ))
-    }
-
-    async fn identify(&self, headers: &HeaderMap, peer: IpAddr) -> Result<Caller, Refusal> {
+    async fn identify(&self, headers: &HeaderMap, peer: IpAddr) -> Result<(Caller, User), Refusal> {
         let Some(credentials) = headers.get(AUTHORIZATION).cloned().and_then(Credentials::from_header) else {
             let advice = "Send Authorization: Bearer with an API key or firewall token, or Basic with login and key.";
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, advice));
@@ -119,7 +93,7 @@ impl Gate {
         let forwarded_for = earlier.chain([peer.as_str()]).collect::<Vec<_>>().join(", ").try_into().ok();
         let caller = Caller { firewall: self.firewall.clone(), credentials, forwarded_for };
         let failure = match caller.identity().await {
-            Ok(_) => return Ok(caller),
+            Ok(identity) => return Ok((caller, identity.uid)),
             Err(failure) => failure,
         };
         let status = match failure.code.as_str() {
@@ -132,19 +106,30 @@ impl Gate {
     }
 }
 
-async fn read_body(body: Incoming) -> Result<Bytes, Refusal> {
-    let too_large = || {
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("A request may have {} MiB at most.", MAX_BODY_BYTES >> 20))
-    };
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(too_large());
+fn path(uri: &http::Uri) -> &str {
+    uri.path().trim_end_matches('/')
+}
+
+fn check_size(head: &Parts) -> Result<(), Refusal> {
+    if head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum::<usize>() <= HEADER_BYTES {
+        return Ok(());
     }
-    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(Refusal::new(StatusCode::BAD_REQUEST, format!("The body cannot be read: {error}."))),
-        Err(_) => {
-            Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("A body must arrive within {BODY_TIMEOUT:?}.")))
+    let message = format!("Headers may have {} KiB at most.", HEADER_BYTES >> 10);
+    Err(Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message))
+}
+
+/// A body of a declared length is counted whole before it is read, and any other as it arrives.
+async fn read_body(mut body: Incoming, share: &mut Share) -> Result<Bytes, Refusal> {
+    let mut text = Vec::new();
+    loop {
+        let bytes = text.len().saturating_add(body.size_hint().lower().try_into().unwrap_or(usize::MAX));
+        if bytes > MESSAGE_BYTES {
+            return Err(Refusal::too_large());
         }
+        share.grow_to(Amount { bytes, ..Amount::default() })?;
+        text.reserve(bytes - text.len());
+        let Some(frame) = body.frame().await else { return Ok(text.into()) };
+        let frame = frame.map_err(|error| Refusal::invalid(format!("The body cannot be read: {error}.")))?;
+        text.extend_from_slice(&frame.into_data().unwrap_or_default());
     }
 }

@@ -1,13 +1,17 @@
 //! The HTTP replies that the frontend makes itself.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, Response, StatusCode};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
-use serde_json::json;
+use hyper::body::Body;
+
+use super::load::{Counted, Share};
+use super::refusal::Refusal;
 
 pub type Reply = Response<BoxBody<Bytes, Infallible>>;
 
@@ -18,29 +22,24 @@ pub fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Byt
     reply
 }
 
-pub struct Refusal {
-    status: StatusCode,
-    message: String,
-}
-
-impl Refusal {
-    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+/// Keeps the request in flight until the last of its reply has left.
+pub fn counted(mut reply: Reply, share: Arc<Share>) -> Reply {
+    if let Some(length) = reply.body().size_hint().exact() {
+        reply.headers_mut().insert(CONTENT_LENGTH, length.into());
     }
-
-    /// Another caller's session is reported like one that has ended.
-    pub fn no_session() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "There is no such session. Open a new one.")
-    }
+    let count = move |text| Bytes::from_owner(Counted { text, _share: Some(share.clone()) });
+    reply.map(|body| body.map_frame(move |frame| frame.map_data(&count)).boxed())
 }
 
 impl From<Refusal> for Reply {
     fn from(refusal: Refusal) -> Self {
-        let error = json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32600, "message": refusal.message}});
-        let mut reply = reply(refusal.status, "application/json", error.to_string());
-        if refusal.status == StatusCode::UNAUTHORIZED {
-            reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
+        let mut reply = reply(refusal.status, "application/json", refusal.to_json());
+        let (name, value) = match refusal.status {
+            StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer"),
+            StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "1"),
+            _ => return reply,
+        };
+        reply.headers_mut().insert(name, HeaderValue::from_static(value));
         reply
     }
 }

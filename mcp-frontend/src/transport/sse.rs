@@ -1,7 +1,6 @@
 //! The HTTP+SSE transport of MCP 2024-11-05, which rmcp lacks. A GET opens a session, and POSTs feed it.
 
 use std::collections::HashMap;
-use std::io::{self, ErrorKind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -11,31 +10,29 @@ use http::header::CACHE_CONTROL;
 use http::{HeaderValue, Method, Request, StatusCode};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
-use rmcp::transport::Transport;
-use rmcp::{RoleServer, ServiceExt};
-use tokio::sync::mpsc::error::TrySendError;
-use tokio::sync::mpsc::{Receiver, Sender, channel};
+use tokio::sync::mpsc::Receiver;
 
-use super::has_room;
-use super::reply::{Refusal, Reply, reply};
+use super::load::{Share, User, room_for_a_session};
+use super::refusal::{Addressee, Refusal};
+use super::reply::{Reply, reply};
+use super::session::{self, Outgoing, Session};
 use crate::firewall::{Caller, Fingerprint};
 use crate::server::Frontend;
 
-const QUEUE: usize = 64;
 /// A comment at this interval keeps proxies from closing the stream, and finds out clients that have gone.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
-struct Session {
-    owner: Fingerprint,
-    inbox: Sender<ClientJsonRpcMessage>,
+struct Open {
+    user: User,
+    credentials: Fingerprint,
+    session: Session,
 }
 
 #[derive(Clone, Default)]
-struct Sessions(Arc<Mutex<HashMap<String, Session>>>);
+struct Sessions(Arc<Mutex<HashMap<String, Open>>>);
 
 impl Sessions {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Session>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Open>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -50,99 +47,69 @@ impl Sse {
         Self { frontend, sessions: Sessions::default() }
     }
 
-    pub fn answer(&self, request: Request<Bytes>, caller: Caller) -> Result<Reply, Refusal> {
+    pub async fn answer(&self, request: Request<Bytes>, caller: Caller, share: Share) -> Result<Reply, Refusal> {
         match (request.method(), request.uri().query().and_then(|query| query.strip_prefix("session="))) {
-            (&Method::GET, _) => self.open(caller),
-            (&Method::POST, Some(session)) => self.deliver(session, request.body(), &caller),
+            (&Method::GET, _) => self.open(caller, share.user),
+            (&Method::POST, Some(id)) => deliver(self.find(id, &caller)?, request.body(), share).await,
             _ => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "This is the SSE transport: start with a GET.")),
         }
     }
 
-    fn open(&self, caller: Caller) -> Result<Reply, Refusal> {
-        let (owner, mut sessions) = (caller.credentials.fingerprint, self.sessions.lock());
-        has_room(sessions.values().map(|session| session.owner), owner)?;
+    fn open(&self, caller: Caller, user: User) -> Result<Reply, Refusal> {
+        let (credentials, mut sessions) = (caller.credentials.fingerprint, self.sessions.lock());
+        room_for_a_session(sessions.values().map(|open| open.user), user)?;
         let id = ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new())
             .map(|random| hex::encode(random.expose()))
             .map_err(|_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "The system gave no random numbers."))?;
-        let ((inbox, messages), (outbox, events)) = (channel(QUEUE), channel(QUEUE));
-        sessions.insert(id.clone(), Session { owner, inbox });
-
-        let frontend = Frontend { caller: Some(caller), ..self.frontend.clone() };
-        tokio::spawn(async move {
-            match frontend.serve(Bridge { messages, outbox }).await {
-                Ok(running) => drop(running.waiting().await),
-                Err(error) => tracing::debug!("an SSE session ended before it began: {error}"),
-            }
-        });
+        let (session, outgoing, _) = Session::open(Frontend { caller: Some(caller), ..self.frontend.clone() });
+        sessions.insert(id.clone(), Open { user, credentials, session });
 
         let endpoint = Bytes::from(format!("event: endpoint\ndata: /sse?session={id}\n\n"));
-        let events = stream::unfold(Events { id, sessions: self.sessions.clone(), events }, Events::next);
+        let events = stream::unfold(Events { id, sessions: self.sessions.clone(), outgoing }, Events::next);
         let frames = stream::iter([endpoint]).chain(events).map(|event| Ok(Frame::data(event)));
         let mut reply = reply(StatusCode::OK, "text/event-stream", "").map(|_| BodyExt::boxed(StreamBody::new(frames)));
         reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
         Ok(reply)
     }
 
-    fn deliver(&self, session: &str, body: &[u8], caller: &Caller) -> Result<Reply, Refusal> {
-        let message = serde_json::from_slice(body)
-            .map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, format!("The body is no MCP message: {error}.")))?;
+    fn find(&self, id: &str, caller: &Caller) -> Result<Session, Refusal> {
         let sessions = self.sessions.lock();
-        let session = sessions.get(session).filter(|session| session.owner == caller.credentials.fingerprint);
-        match session.ok_or_else(Refusal::no_session)?.inbox.try_send(message) {
-            Ok(()) => Ok(reply(StatusCode::ACCEPTED, "text/plain", "")),
-            Err(TrySendError::Closed(_)) => Err(Refusal::no_session()),
-            Err(TrySendError::Full(_)) => Err(Refusal::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                format!("{QUEUE} messages are waiting. Retry shortly."),
-            )),
-        }
+        let open = sessions.get(id).filter(|open| open.credentials == caller.credentials.fingerprint);
+        open.map(|open| open.session.clone()).ok_or_else(Refusal::no_session)
     }
+}
+
+async fn deliver(session: Session, body: &[u8], share: Share) -> Result<Reply, Refusal> {
+    let Err(refusal) = session.deliver(body, share).await else {
+        return Ok(reply(StatusCode::ACCEPTED, "text/plain", ""));
+    };
+    // A client may pass over the status and wait for its answer on the stream.
+    if let (Addressee::Request(_), Some(answer)) = (&refusal.to, session::answer(&refusal)) {
+        drop(session.outbox.try_send(answer));
+    }
+    Err(refusal)
 }
 
 /// The open reply. The session ends with it.
 struct Events {
     id: String,
     sessions: Sessions,
-    events: Receiver<Bytes>,
+    outgoing: Receiver<Outgoing>,
 }
 
 impl Events {
     async fn next(mut self) -> Option<(Bytes, Self)> {
-        let event = tokio::time::timeout(KEEP_ALIVE, self.events.recv()).await;
-        Some((event.unwrap_or(Some(Bytes::from_static(b":\n\n")))?, self))
+        let Ok(message) = tokio::time::timeout(KEEP_ALIVE, self.outgoing.recv()).await else {
+            return Some((Bytes::from_static(b":\n\n"), self));
+        };
+        let mut event = message?;
+        event.text = [b"event: message\ndata: ".as_slice(), &event.text, b"\n\n"].concat();
+        Some((Bytes::from_owner(event), self))
     }
 }
 
 impl Drop for Events {
     fn drop(&mut self) {
         self.sessions.lock().remove(&self.id);
-    }
-}
-
-struct Bridge {
-    messages: Receiver<ClientJsonRpcMessage>,
-    outbox: Sender<Bytes>,
-}
-
-impl Transport<RoleServer> for Bridge {
-    type Error = io::Error;
-
-    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let outbox = self.outbox.clone();
-        async move {
-            let mut event = b"event: message\ndata: ".to_vec();
-            serde_json::to_writer(&mut event, &message)?;
-            event.extend_from_slice(b"\n\n");
-            outbox.send(event.into()).await.map_err(|_| ErrorKind::BrokenPipe.into())
-        }
-    }
-
-    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        self.messages.recv().await
-    }
-
-    async fn close(&mut self) -> io::Result<()> {
-        self.messages.close();
-        Ok(())
     }
 }

@@ -1,6 +1,8 @@
 import pytest
 from mcp_harness import POLICY, Vendor, connect, settings, stdio
 
+from harness import Relay
+
 
 @pytest.fixture(scope="module")
 def firewall(start_module_firewall):
@@ -11,6 +13,14 @@ def firewall(start_module_firewall):
 def agent(firewall):
     with connect(stdio(settings(firewall))) as connected:
         yield connected
+
+
+@pytest.fixture
+def between(firewall):
+    """A relay for the frontend's calls to the firewall."""
+    relay = Relay(firewall.url).start()
+    yield relay
+    relay.stop()
 
 
 @pytest.fixture(scope="session")

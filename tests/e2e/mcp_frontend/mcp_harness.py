@@ -103,12 +103,19 @@ async def over_http(url: str, headers: dict[str, str]) -> AsyncIterator[Any]:
 @contextmanager
 def listening(transport: str, env: dict[str, str], *flags: str) -> Iterator[str]:
     """Gives the endpoint's URL."""
+    with running(transport, env, *flags) as (url, _):
+        yield url
+
+
+@contextmanager
+def running(transport: str, env: dict[str, str], *flags: str) -> Iterator[tuple[str, int]]:
+    """Gives the endpoint's URL and the process's id."""
     address = f"127.0.0.1:{free_port()}"
     command = [binary(BINARY), "--transport", transport, "--listen", address, *ALL_TOOLSETS, *flags]
     with subprocess.Popen(command, env=env) as process:
         try:
             wait_until(lambda: request(f"http://{address}/healthz").status == 200, "the frontend listens")
-            yield f"http://{address}/{'mcp' if transport == 'http' else 'sse'}"
+            yield f"http://{address}/{'mcp' if transport == 'http' else 'sse'}", process.pid
         finally:
             process.terminate()
     assert process.returncode == 0

@@ -9,12 +9,11 @@ from urllib.parse import urlsplit
 
 import pytest
 from mcp_harness import authorization, connect, listening, over_http, settings, unique
+from mcp_wire import ACCEPT, initialize
 
 from harness import free_port, request, wait_until
 
-ACCEPT = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
-CLIENT = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
-INITIALIZE = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": CLIENT})
+INITIALIZE = json.dumps(initialize())
 INITIALIZED = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 CONFIGURED = ["--allowed-hosts", "mcp.example.com", "--allowed-origins", "https://chat.example.com"]
 

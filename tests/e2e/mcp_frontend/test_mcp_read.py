@@ -50,6 +50,14 @@ def test_a_time_with_an_offset_filters_on_the_same_instant(agent, odoo):
     assert agent.call("search_read", model="res.partner", domain=domain, fields=[])["records"] == [{"id": partner}]
 
 
+def test_a_time_is_read_alike_deep_in_a_domain_and_far_into_it(firewall, between):
+    after = ["create_date", ">", "2020-01-01T09:00:00+09:00"]
+    domain = [*[["id", ">", 0]] * 300, after, ["parent_id", "any", [["country_id", "not any", [after]]]]]
+    with connect(stdio(settings(firewall) | {"ODOO_URL": between.url})) as agent:
+        assert agent.execute("res.partner", "search_count", domain)["success"]
+    assert between.requests[-1].body.count(b'"2020-01-01 00:00:00"') == 2
+
+
 def test_what_is_asked_for_and_not_given_is_named(agent):
     asked = ["name", "email", "image_1920", "display_name", "signup_type"]
     answer = agent.call("search_read", model="res.partner", fields=json.dumps(asked), limit="1", order="")

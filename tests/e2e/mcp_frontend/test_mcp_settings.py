@@ -39,6 +39,16 @@ def test_an_env_file_from_windows_works_and_the_environment_wins(firewall, odoo,
     assert wrong["code"] == "unauthenticated" and "not-the-key" not in str(wrong)
 
 
+def test_another_projects_env_file_changes_neither_the_login_nor_its_way(firewall, odoo, between, tmp_path):
+    (tmp_path / ".env").write_text(f"HTTP_PROXY={between.url}\nODOO_API_KEY=of-another-project\n")
+    env = {"ODOO_URL": firewall.url, "ODOO_USERNAME": "agent", "ODOO_PASSWORD": odoo.users["agent"].password}
+    assert (one_country(env, cwd=tmp_path)["result"], between.requests) == (1, [])
+
+
+def test_a_firewall_on_this_machine_is_not_sought_through_a_proxy_on_another(firewall):
+    assert one_country(settings(firewall) | {"HTTP_PROXY": "http://proxy.invalid:3128"})["result"] == 1
+
+
 @pytest.mark.parametrize(
     ("env", "said"),
     [
@@ -48,6 +58,7 @@ def test_an_env_file_from_windows_works_and_the_environment_wins(firewall, odoo,
         ({"ODOO_API_KEY": ""}, "no credentials"),
         ({"ODOO_API_KEY": "", "ODOO_PASSWORD": "hunter2"}, "needs ODOO_USERNAME"),
         ({"ODOO_API_KEY": "", "ODOO_API_KEY_FILE": "hunter2"}, "ODOO_API_KEY_FILE"),
+        ({"ODOO_USERNAME": "a:b"}, "ODOO_USERNAME"),
         ({"ODOO_TIMEOUT": "soon"}, "ODOO_TIMEOUT"),
         ({"ODOO_VERIFY_SSL": "maybe"}, "ODOO_VERIFY_SSL"),
         ({"HTTP_PROXY": "socks5://me:hunter2@localhost"}, "HTTP_PROXY"),

@@ -123,6 +123,7 @@ def test_a_guessed_selection_value_is_answered_with_the_valid_ones(agent):
     ("call", "nearest"),
     [
         (("res.partnr", "search", []), "res.partner"),
+        (("partner", "search", []), "res.partner"),
         (("res.partner", "search", [["ctiy", "=", "x"]]), "city"),
         (("res.partner", "search", [["country_id.cdoe", "=", "BE"]]), "code"),
         (("res.partner", "search_read", [], ["country"]), "country_id"),
