@@ -117,25 +117,32 @@ async fn write(store: Store, number: usize, key: Option<Key>) -> Result<()> {
     Ok(pending.finish(Conclusion::new(outcome, "")).await?)
 }
 
-/// The last three find nothing, although each of their conditions matches many entries.
+/// Four of them find nothing, although each of their conditions matches many entries.
 async fn search(store: &Store) -> Result<Value> {
     let text = |text: &str| Some(text.to_owned());
     let any = Filter::default;
     let first = store.entries(&any(), Page::After(0), 1000).await?.pop().map(|entry| entry.time);
     let mut milliseconds = Map::new();
-    for (name, filter) in [
-        ("newest", any()),
-        ("time", Filter { until: first, ..any() }),
-        ("login", Filter { login: text("agent-3"), ..any() }),
-        ("model", Filter { model: text("account.move"), ..any() }),
-        ("record", Filter { model: text("res.partner"), record: Some(1), ..any() }),
-        ("outcome", Filter { outcome: Some(Outcome::Failed), ..any() }),
-        ("login and model", Filter { login: text("sync"), model: text("sale.order"), ..any() }),
-        ("login and outcome", Filter { login: text("sync"), outcome: Some(Outcome::Refused), ..any() }),
-        ("model and outcome", Filter { model: text("res.partner"), outcome: Some(Outcome::Refused), ..any() }),
+    for (name, finds_some, filter) in [
+        ("newest", true, any()),
+        ("time", true, Filter { until: first, ..any() }),
+        ("login", true, Filter { login: text("agent-3"), ..any() }),
+        ("model", true, Filter { model: text("account.move"), ..any() }),
+        ("record", true, Filter { model: text("res.partner"), record: Some(1), ..any() }),
+        ("outcome", true, Filter { outcome: Some(Outcome::Failed), ..any() }),
+        ("login and model", false, Filter { login: text("sync"), model: text("sale.order"), ..any() }),
+        ("login and outcome", false, Filter { login: text("sync"), outcome: Some(Outcome::Refused), ..any() }),
+        ("model and outcome", false, Filter { model: text("res.partner"), outcome: Some(Outcome::Refused), ..any() }),
+        (
+            "all three",
+            false,
+            Filter { login: text("sync"), model: text("res.partner"), outcome: Some(Outcome::Refused), ..any() },
+        ),
     ] {
         let start = Instant::now();
-        store.entries(&filter, Page::Before(None), 50).await?;
+        if store.page(&filter, Page::Before(None), 50).await?.entries.is_empty() == finds_some {
+            return Err(format!("the search by {name} gave the wrong answer").into());
+        }
         milliseconds.insert(name.into(), (start.elapsed().as_secs_f64() * 1000.0).into());
     }
     Ok(milliseconds.into())

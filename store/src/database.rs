@@ -14,8 +14,11 @@ use url::Url;
 use crate::{Access, Error, Result, migrations, sql};
 
 const PATIENCE: Duration = Duration::from_secs(5);
-const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; \
-    PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 16777216";
+const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; PRAGMA cache_size = -4000";
+/// A statement of many rows would keep its undo log in a temporary file, and double what a commit writes. Rarer
+/// checkpoints copy the pages that every commit changes less often.
+const SQLITE_WRITER: &str = "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; PRAGMA cache_size = -4000; \
+    PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432";
 /// The timeouts keep a frozen replica from holding the audit's lock for ever.
 const POSTGRES_SESSION: &str = "SET lock_timeout = '15s'; SET plan_cache_mode = force_custom_plan; SET jit = off";
 const POSTGRES_WRITER: &str = "SET lock_timeout = '15s'; SET idle_in_transaction_session_timeout = '10s'; \
@@ -43,24 +46,26 @@ impl Database {
     async fn connect(location: &str, name: String, access: Access) -> std::result::Result<Self, String> {
         sqlx::any::install_default_drivers();
         let is_postgres = location.starts_with("postgres://") || location.starts_with("postgresql://");
-        let (url, server_lock) = if is_postgres {
+        let (url, file) = if is_postgres {
             (location.to_owned(), None)
         } else if location.contains("://") {
             return Err("give a file's path, or a postgres:// URL".into());
         } else {
             let path = sqlite_file(Path::new(location), access)?;
             let url = Url::from_file_path(&path).map_err(|()| "the path is not usable")?;
-            (format!("sqlite://{}", url.path()), (access == Access::Serve).then(|| lock(&path)).transpose()?)
+            (format!("sqlite://{}", url.path()), Some(path))
         };
+        let server_lock = file.as_deref().filter(|_| access == Access::Serve).map(lock).transpose()?;
+        let is_locked = || server_lock.is_none() && file.as_deref().is_some_and(|file| lock(file).is_err());
         let options = AnyConnectOptions::from_str(&url).map_err(explain)?.disable_statement_logging();
         let (session, writer_session) =
-            if is_postgres { (POSTGRES_SESSION, POSTGRES_WRITER) } else { (SQLITE_SESSION, SQLITE_SESSION) };
+            if is_postgres { (POSTGRES_SESSION, POSTGRES_WRITER) } else { (SQLITE_SESSION, SQLITE_WRITER) };
 
         // A pool would retry and then report only its own timeout, not the cause.
         let connecting = tokio::time::timeout(PATIENCE, options.connect());
         let mut first = connecting.await.map_err(|_| "the server does not answer")?.map_err(explain)?;
         sqlx::raw_sql(session).execute(&mut first).await.map_err(explain)?;
-        migrations::apply(&mut first, access).await.map_err(|error| match error {
+        migrations::apply(&mut first, access, is_locked).await.map_err(|error| match error {
             Error::Database(error) => explain(error),
             other => other.to_string(),
         })?;

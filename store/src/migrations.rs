@@ -4,14 +4,18 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
 use crate::audit::chain::Head;
 use crate::sql::{self, cells};
-use crate::{Access, Error, Result, database, digest, settings};
+use crate::{Access, Error, Result, database, digest, servers, settings};
 
-const MIGRATIONS: &[&str] =
-    &[include_str!("../../migrations/0001_store.sql"), include_str!("../../migrations/0002_console_sessions.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../../migrations/0001_store.sql"),
+    include_str!("../../migrations/0002_console_sessions.sql"),
+    include_str!("../../migrations/0003_search_indexes.sql"),
+];
 /// Any number will do, as long as all replicas use the same.
 const POSTGRES_LOCK: &str = "BEGIN; SELECT pg_advisory_xact_lock(80708071)";
 
-pub async fn apply(connection: &mut AnyConnection, access: Access) -> Result<()> {
+/// `is_locked` tells if another process serves this SQLite file.
+pub async fn apply(connection: &mut AnyConnection, access: Access, is_locked: impl Fn() -> bool) -> Result<()> {
     let is_postgres = sql::is_postgres(connection);
     let found = version(connection).await?;
     if found == 0 && access == Access::Existing {
@@ -27,6 +31,11 @@ pub async fn apply(connection: &mut AnyConnection, access: Access) -> Result<()>
     let mut transaction = connection.begin_with(if is_postgres { POSTGRES_LOCK } else { "BEGIN IMMEDIATE" }).await?;
     // Another process may have done the work while this one waited for the lock.
     let found = version(&mut transaction).await?;
+    let is_upgrade = (1..MIGRATIONS.len()).contains(&found);
+    if is_upgrade && (is_locked() || (is_postgres && servers::is_any_beating(&mut transaction).await?)) {
+        let why = "it must be upgraded, but a server of an older release is using it; stop all of those first";
+        return Err(Error::Declined(why.into()));
+    }
     let (sequence_type, clustered) = if is_postgres { ("BIGINT", "") } else { ("INTEGER", "WITHOUT ROWID") };
     sqlx::raw_sql("CREATE TABLE IF NOT EXISTS store_version (version BIGINT NOT NULL)")
         .execute(&mut *transaction)

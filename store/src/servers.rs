@@ -2,18 +2,30 @@
 
 use std::collections::HashMap;
 
+use sqlx::AnyConnection;
+
 use crate::audit::link::{Link, Opened};
 use crate::sql::{self, cells};
-use crate::{Conclusion, Outcome, Result, Store};
+use crate::{Conclusion, Outcome, Result, Store, upkeep};
 
 /// Counted in this server's own beats, so that neither a wrong clock nor an outage of the database kills a replica.
 const BEATS_UNTIL_DEAD: u32 = 5;
 const BEAT: &str = "INSERT INTO servers VALUES (?, 0) ON CONFLICT (id) DO UPDATE SET beat = servers.beat + 1";
+const ROLL: &str = "SELECT id, beat FROM servers";
 const RETIRE: &str = "DELETE FROM servers WHERE id = ?";
 
 /// For each server: its last beat, and how many roll calls have found it unchanged.
 #[derive(Default)]
 pub struct Roll(HashMap<String, (i64, u32)>);
+
+/// On PostgreSQL. A killed server leaves its row behind, so it takes a moment to tell.
+pub async fn is_any_beating(connection: &mut AnyConnection) -> Result<bool> {
+    let before: Vec<(String, i64)> = sql::rows(connection, ROLL, vec![]).await?;
+    if !before.is_empty() {
+        tokio::time::sleep(upkeep::TICK * BEATS_UNTIL_DEAD).await;
+    }
+    Ok(sql::rows(connection, ROLL, vec![]).await?.iter().any(|server| !before.contains(server)))
+}
 
 impl Store {
     pub(crate) async fn announce_server(&self) -> Result<()> {
@@ -36,7 +48,7 @@ impl Store {
         let mut connection = database.lookup().await?;
         let in_flight: Vec<(i64, String, String)> =
             sql::rows(&mut connection, "SELECT seq, body, hash FROM audit WHERE outcome = 'pending'", vec![]).await?;
-        let servers: Vec<(String, i64)> = sql::rows(&mut connection, "SELECT id, beat FROM servers", vec![]).await?;
+        let servers: Vec<(String, i64)> = sql::rows(&mut connection, ROLL, vec![]).await?;
         drop(connection);
 
         let earlier = std::mem::take(&mut roll.0);

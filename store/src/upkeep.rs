@@ -8,7 +8,7 @@ use crate::sql::{self, DAY, cells};
 use crate::store::Shared;
 use crate::{Result, Store};
 
-const TICK: Duration = Duration::from_secs(1);
+pub const TICK: Duration = Duration::from_secs(1);
 const TICKS_A_MINUTE: u64 = 60;
 /// For each table: the rows that are of no more use, and after how many days.
 const EXPIRIES: &[(&str, i64)] = &[

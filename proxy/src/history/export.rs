@@ -1,6 +1,6 @@
 //! The audit as a file, a page of entries at a time.
 
-use odoo_firewall_store::{Entry, Filter, Page, Store};
+use odoo_firewall_store::{Entry, Filter, Found, Page, Store};
 use serde_json::Value;
 
 const ENTRIES_PER_PAGE: usize = 500;
@@ -52,8 +52,9 @@ impl Export {
     /// The next piece of the file, oldest entries first. `prepare` may mask an entry.
     pub async fn next(&mut self, prepare: impl FnMut(&mut Entry)) -> anyhow::Result<Option<Vec<u8>>> {
         let Some(after) = self.after else { return Ok(None) };
-        let mut entries = self.store.entries(&self.filter, Page::After(after), ENTRIES_PER_PAGE).await?;
-        self.after = entries.get(ENTRIES_PER_PAGE - 1).map(|last| last.id);
+        let Found { mut entries, more_beyond } =
+            self.store.page(&self.filter, Page::After(after), ENTRIES_PER_PAGE).await?;
+        self.after = more_beyond;
         entries.iter_mut().for_each(prepare);
         let mut bytes = Vec::new();
         match self.format {

@@ -5,10 +5,15 @@ use std::collections::BTreeMap;
 use ring::hmac;
 use sqlx::{Any, AnyConnection, Transaction};
 
-use super::link::{Draft, Link};
+use super::link::{self, Draft, Link};
 use crate::database::Database;
 use crate::sql::{self, Cell, cells};
 use crate::{Error, Event, Finding, Outcome, Result, Stream, digest};
+
+const CLOSE_ENTRIES: &str = "UPDATE audit SET outcome = new.column2, closed_by = new.column3 \
+    FROM (VALUES {rows}) AS new WHERE seq = new.column1";
+const CLOSE_MENTIONS: &str =
+    "UPDATE mentions SET outcome = new.column2 FROM (VALUES {rows}) AS new WHERE link = new.column1 AND record = 0";
 
 pub struct Chain {
     pub database: Database,
@@ -115,7 +120,8 @@ impl Tail<'_> {
         self.new.links.push(cells![seq, at, login.clone(), &*columns.outcome, 0, body.as_str(), hash.as_str()]);
         let entry = columns.closes.map_or(seq, |(entry, _)| entry);
         for (model, record) in &columns.mentions {
-            self.new.mentions.push(cells![seq, model.clone(), *record, entry, login.clone()]);
+            let outcome = link::mentioned_outcome(*record, &columns.outcome);
+            self.new.mentions.push(cells![seq, model.clone(), *record, entry, login.clone(), outcome]);
         }
         if let Some((entry, outcome)) = columns.closes {
             self.new.closed.insert(entry, (outcome, seq));
@@ -133,10 +139,10 @@ impl Tail<'_> {
         let connection = &mut *self.transaction;
         sql::execute_for_rows(connection, "INSERT INTO audit VALUES {rows}", links).await?;
         sql::execute_for_rows(connection, "INSERT INTO mentions VALUES {rows}", mentions).await?;
-        let close = "UPDATE audit SET outcome = new.column2, closed_by = new.column3 \
-            FROM (VALUES {rows}) AS new WHERE seq = new.column1";
-        let closed = closed.into_iter().map(|(entry, (outcome, link))| cells![entry, outcome.to_string(), link]);
-        sql::execute_for_rows(connection, close, closed.collect()).await?;
+        for close in [CLOSE_ENTRIES, CLOSE_MENTIONS] {
+            let closed = closed.iter().map(|(entry, (outcome, link))| cells![*entry, outcome.to_string(), *link]);
+            sql::execute_for_rows(connection, close, closed.collect()).await?;
+        }
         if self.head != self.found {
             let update =
                 "UPDATE head SET seq = ?, at = ?, hash = ?, pruned_seq = ?, pruned_hash = ?, keyed_from = ?, seal = ?";

@@ -42,6 +42,11 @@ pub struct Columns {
     pub mentions: BTreeSet<(Cell, i64)>,
 }
 
+/// Only the mention of a model as a whole repeats its link's outcome.
+pub fn mentioned_outcome(record: i64, outcome: &str) -> &str {
+    if record == 0 { outcome } else { "" }
+}
+
 impl Link {
     pub fn of(event: Event) -> Self {
         Self { event, ..Self::default() }

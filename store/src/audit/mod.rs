@@ -9,5 +9,6 @@ pub mod link;
 pub mod prune;
 pub mod query;
 pub mod refusals;
+pub mod search;
 pub mod verify;
 pub mod writer;

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use super::query::first_link_from;
+use super::search::first_link_from;
 use crate::sql::{self, cells};
 use crate::{Error, Event, Finding, Kind, Result, Store};
 

@@ -1,81 +1,38 @@
-//! Searching the audit. Each search walks one index in order, and stops when its page is full.
+//! Reading entries: a write's intent and its outcome are two links, and are given as one entry.
 
 use std::collections::HashSet;
 
-use chrono::{DateTime, Utc};
 use sqlx::AnyConnection;
 
 use super::link::Link;
-use crate::sql::{self, cells};
-use crate::{Closing, Entry, Outcome, Result, Store};
+use super::search::Search;
+use crate::sql::{self, Cell, cells};
+use crate::{Closing, Entry, Filter, Page, Result, Store};
 
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub since: Option<DateTime<Utc>>,
-    /// Not included.
-    pub until: Option<DateTime<Utc>>,
-    pub login: Option<String>,
-    /// Matches nested writes too.
-    pub model: Option<String>,
-    /// A record of `model`.
-    pub record: Option<i64>,
-    pub outcome: Option<Outcome>,
-}
+/// An entry may hold ten thousand records, and takes many times its size once it is parsed.
+const BYTES_PER_PAGE: i64 = 1 << 20;
 
-#[derive(Clone, Copy, Debug)]
-pub enum Page {
-    /// Newest first, from the newest of all or from below an id.
-    Before(Option<i64>),
-    /// Oldest first, from above an id.
-    After(i64),
+/// One page of a search.
+pub struct Found {
+    pub entries: Vec<Entry>,
+    /// The last entry's id, if more match beyond it.
+    pub more_beyond: Option<i64>,
 }
 
 impl Store {
     pub async fn entries(&self, filter: &Filter, page: Page, limit: usize) -> Result<Vec<Entry>> {
         let mut connection = self.database().report().await?;
-        let (mut first, mut end, order) = match page {
-            Page::Before(id) => (0, id.unwrap_or(i64::MAX), "DESC"),
-            Page::After(id) => (id.saturating_add(1), i64::MAX, "ASC"),
-        };
-        if let Some(since) = filter.since {
-            first = first.max(first_link_from(&mut connection, since).await?);
-        }
-        if let Some(until) = filter.until {
-            end = end.min(first_link_from(&mut connection, until).await?);
-        }
+        let search = Search::new(&mut connection, filter, page).await?;
+        load_first(&mut connection, &search, limit).await
+    }
 
-        // Outcomes other than these are rare, so their index is the shorter walk.
-        let is_common = |outcome| matches!(outcome, Outcome::Committed | Outcome::Refused | Outcome::Done);
-        let by_mention = filter.model.is_some() && (filter.record.is_some() || filter.outcome.is_none_or(is_common));
-        let (table, id) = if by_mention { ("mentions", "entry") } else { ("audit", "seq") };
-        let mut conditions = format!("{id} >= ? AND {id} < ?");
-        let mut cells = cells![first, end];
-        let mut require = |condition: &str, values| {
-            conditions = format!("{conditions} AND {condition}");
-            cells.extend::<Vec<_>>(values);
-        };
-        if let Some(login) = &filter.login {
-            require("login = ?", cells![sql::indexed(login)]);
-        }
-        if let Some(model) = &filter.model {
-            let elsewhere = "EXISTS (SELECT 1 FROM mentions WHERE model = ? AND record = ? AND entry = seq)";
-            let condition = if by_mention { "model = ? AND record = ?" } else { elsewhere };
-            require(condition, cells![sql::indexed(model), filter.record.unwrap_or(0)]);
-        }
-        match (filter.outcome.map(|outcome| cells![outcome.to_string()]), by_mention) {
-            // SQLite has no merge join, but it does merge the two sides of an ordered INTERSECT.
-            (Some(outcome), true) if filter.record.is_none() && !self.database().is_postgres => {
-                let merge = "TRUE INTERSECT SELECT seq FROM audit WHERE seq >= ? AND seq < ? AND outcome = ?";
-                require(merge, [cells![first, end], outcome].concat());
-            }
-            (Some(outcome), true) => require("EXISTS (SELECT 1 FROM audit WHERE outcome = ? AND seq = entry)", outcome),
-            (Some(outcome), false) => require("outcome = ?", outcome),
-            (None, true) => {}
-            (None, false) => require("outcome <> ''", vec![]),
-        }
-        let limit = limit.min(i32::MAX as usize);
-        let ids = format!("SELECT DISTINCT {id} FROM {table} WHERE {conditions} ORDER BY {id} {order} LIMIT {limit}");
-        load(&mut connection, &format!("a.seq IN ({ids}) ORDER BY a.seq {order}"), cells).await
+    /// Gives fewer than `limit` entries when they are large, so that memory stays bounded.
+    pub async fn page(&self, filter: &Filter, page: Page, limit: usize) -> Result<Found> {
+        let mut connection = self.database().report().await?;
+        let search = Search::new(&mut connection, filter, page).await?;
+        let (limit, has_more) = fitting(&mut connection, limit, |limit| search.ids(limit)).await?;
+        let entries = load_first(&mut connection, &search, limit).await?;
+        Ok(Found { more_beyond: entries.last().filter(|_| has_more).map(|last| last.id), entries })
     }
 
     /// The id of a write's outcome finds the write too.
@@ -94,14 +51,31 @@ impl Store {
     }
 }
 
-pub async fn first_link_from(connection: &mut AnyConnection, time: DateTime<Utc>) -> Result<i64> {
-    let query = "SELECT seq FROM audit WHERE at >= ? ORDER BY at, seq LIMIT 1";
-    Ok(sql::row(connection, query, cells![time.timestamp_millis()]).await?.map_or(i64::MAX, |(seq,)| seq))
+/// Lowers `limit` until that many of the links that `ids` selects fit in a page. Also tells if more follow them.
+pub async fn fitting(
+    connection: &mut AnyConnection,
+    mut limit: usize,
+    ids: impl Fn(usize) -> (String, Vec<Cell>),
+) -> Result<(usize, bool)> {
+    loop {
+        let (ids, cells) = ids(limit + 1);
+        let query = format!("SELECT COUNT(*), COALESCE(SUM(OCTET_LENGTH(body)), 0) FROM audit WHERE seq IN ({ids})");
+        let (count, bytes): (i64, i64) = sql::row(connection, &query, cells).await?.unwrap_or_default();
+        if bytes <= BYTES_PER_PAGE || limit <= 1 {
+            return Ok((limit, count > limit as i64));
+        }
+        limit /= 2;
+    }
+}
+
+async fn load_first(connection: &mut AnyConnection, search: &Search, limit: usize) -> Result<Vec<Entry>> {
+    let (ids, cells) = search.ids(limit);
+    load(connection, &format!("a.seq IN ({ids}) ORDER BY a.seq {}", search.order), cells).await
 }
 
 type Row = (i64, i64, String, String, i64, i64, String, String);
 
-async fn load(connection: &mut AnyConnection, clause: &str, cells: Vec<sql::Cell>) -> Result<Vec<Entry>> {
+async fn load(connection: &mut AnyConnection, clause: &str, cells: Vec<Cell>) -> Result<Vec<Entry>> {
     let query = format!(
         "SELECT a.seq, a.at, a.body, a.hash, a.closed_by, COALESCE(c.at, 0), COALESCE(c.body, ''), COALESCE(c.hash, '') \
          FROM audit a LEFT JOIN audit c ON c.seq = a.closed_by WHERE {clause}"

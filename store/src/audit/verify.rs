@@ -8,7 +8,8 @@ use std::str::FromStr;
 use sqlx::AnyConnection;
 
 use super::chain::Head;
-use super::link::Link;
+use super::link::{Link, mentioned_outcome};
+use super::query::fitting;
 use crate::sql::{self, Cell, cells};
 use crate::{Error, Result, Store};
 
@@ -69,7 +70,7 @@ impl FromStr for Anchor {
 }
 
 type Row = (i64, i64, String, String, i64, String, String);
-type Mention = (i64, Cell, i64, i64, Cell);
+type Mention = (i64, Cell, i64, i64, Cell, String);
 
 struct Walk<'a> {
     store: &'a Store,
@@ -107,8 +108,9 @@ impl Store {
 impl Walk<'_> {
     /// False when no link was left.
     async fn check_page(&mut self, connection: &mut AnyConnection, after: i64) -> Result<bool> {
-        let query = format!("SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT {LINKS_PER_PAGE}");
-        let rows = sql::raw_rows(connection, &query, cells![after]).await?;
+        let next = |columns, limit| format!("SELECT {columns} FROM audit WHERE seq > ? ORDER BY seq LIMIT {limit}");
+        let (limit, _) = fitting(connection, LINKS_PER_PAGE, |limit| (next("seq", limit), cells![after])).await?;
+        let rows = sql::raw_rows(connection, &next("*", limit), cells![after]).await?;
         let mut expected = Vec::new();
         let mut broken = None;
         for row in &rows {
@@ -119,9 +121,11 @@ impl Walk<'_> {
             }
         }
         let query = "SELECT * FROM mentions WHERE link > ? AND link <= ?";
-        let found: Vec<(i64, String, i64, i64, String)> =
+        let found: Vec<(i64, String, i64, i64, String, String)> =
             sql::rows(connection, query, cells![after, self.last.id]).await?;
-        let mention = |(link, model, record, entry, login)| (link, Cell::Text(model), record, entry, Cell::Text(login));
+        let mention = |(link, model, record, entry, login, outcome)| {
+            (link, Cell::Text(model), record, entry, Cell::Text(login), outcome)
+        };
         let mut found: Vec<Mention> = found.into_iter().map(mention).collect();
         found.sort();
         let differing = (0..found.len().max(expected.len())).find(|&at| found.get(at) != expected.get(at));
@@ -141,7 +145,7 @@ impl Walk<'_> {
             return Err(Finding::Changed(seq));
         }
         if closed_by != 0 {
-            self.awaited.insert(seq, (closed_by, outcome));
+            self.awaited.insert(seq, (closed_by, outcome.clone()));
         }
         if let Some((entry, outcome)) = columns.closes.filter(|(entry, _)| *entry > self.head.pruned_seq) {
             match self.awaited.get(&entry) {
@@ -153,7 +157,9 @@ impl Walk<'_> {
             }
         }
         let entry = columns.closes.map_or(seq, |(entry, _)| entry);
-        mentions.extend(columns.mentions.into_iter().map(|(model, id)| (seq, model, id, entry, columns.login.clone())));
+        mentions.extend(columns.mentions.into_iter().map(|(model, id)| {
+            (seq, model, id, entry, columns.login.clone(), mentioned_outcome(id, &outcome).to_owned())
+        }));
         self.last = Anchor { id: seq, hash };
         self.check_anchor()
     }

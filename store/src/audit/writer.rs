@@ -112,6 +112,9 @@ async fn run(chain: Arc<Chain>, mut queue: mpsc::UnboundedReceiver<(Instant, Job
         let lag = oldest.map_or(RETRY_PAUSE, |queued| queued.elapsed());
         *locked(&latest) = LatestCommit { lag, failure: result.clone().err() };
         group = group.answer(&result);
+        // Callers who have just been answered may have more. Without their turn they would always miss the next
+        // commit, and a crowd would split into two halves with a flush each.
+        tokio::task::yield_now().await;
     }
 }
 

@@ -57,6 +57,15 @@ on_both_engines! {
         assert_eq!(verify(&store).await.unwrap().head.id, 2);
     }
 
+    async fn a_store_is_not_upgraded_under_a_running_server(place: Place) {
+        let server = place.serve().await;
+        place.sql("DELETE FROM store_version WHERE version > 2").await;
+        assert!(complaint(&place.location, Access::Existing).await.contains("stop all of those first"));
+        server.close().await.unwrap();
+        drop(server);
+        place.open().await;
+    }
+
     async fn another_programs_database_is_refused(place: Place) {
         place.sql("CREATE TABLE res_partner (id BIGINT)").await;
         assert!(complaint(&place.location, Access::Serve).await.contains("another program's tables"));

@@ -29,5 +29,6 @@ mod audit;
 mod faults;
 mod keys;
 mod place;
+mod search;
 mod shared_state;
 mod tampering;

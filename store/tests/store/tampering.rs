@@ -42,6 +42,7 @@ on_both_engines! {
             ("INSERT INTO audit SELECT -1, at, login, outcome, 0, body, hash FROM a WHERE seq = 1", Finding::Changed(-1)),
             ("DELETE FROM mentions WHERE record = 2", Finding::Changed(3)),
             ("UPDATE mentions SET record = 8 WHERE record = 3", Finding::Changed(5)),
+            ("UPDATE mentions SET outcome = 'failed' WHERE link = 3 AND record = 0", Finding::Changed(3)),
             ("UPDATE head SET seq = 4; DELETE FROM audit WHERE seq > 4", Finding::HeadChanged),
             ("DELETE FROM head", Finding::HeadChanged),
         ] {

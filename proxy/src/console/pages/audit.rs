@@ -4,7 +4,7 @@ use askama::Template;
 use clap::ValueEnum;
 use futures_util::{StreamExt, stream};
 use http::StatusCode;
-use odoo_firewall_store::{Entry, Filter, Outcome, Page};
+use odoo_firewall_store::{Entry, Filter, Found, Outcome, Page};
 
 use super::{Form, Problem, Reply, Viewer, Visit, reply};
 use crate::console::story::{Detail, Story};
@@ -56,11 +56,8 @@ pub async fn list(visit: &Visit<'_>) -> Result<Reply, Problem> {
         list.unsettled = visit.store.count_unknown_outcomes().await?;
     }
     let page = Page::Before(form.get("before").parse().ok());
-    let mut entries = visit.store.entries(&filter, page, ENTRIES_PER_PAGE + 1).await?;
-    if entries.len() > ENTRIES_PER_PAGE {
-        entries.pop();
-        list.older = entries.last().map(|entry| entry.id);
-    }
+    let Found { entries, more_beyond } = visit.store.page(&filter, page, ENTRIES_PER_PAGE).await?;
+    list.older = more_beyond;
     let record = filter.model.as_deref().zip(filter.record);
     list.record = record.map(|(name, id)| format!("{} #{id}", schema.model(name).map_or(name, |model| &model.label)));
     let detail = record.map_or(Detail::First(1), |(model, id)| Detail::OfRecord(model, id));
