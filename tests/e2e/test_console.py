@@ -158,6 +158,18 @@ def test_markup_from_records_and_clients_shows_as_text(firewall, page):
     assert b"<script" not in Visitor(firewall).sign_in("admin").get(search).body
 
 
+def test_a_long_value_that_many_records_get_is_spelt_out_once(firewall):
+    partners = firewall.odoo.call("res.partner", "create", [{"name": "Many", "street": f"Lane {n}"} for n in range(3)])
+    street = "Long Road " * 200
+    assert firewall.client().call("res.partner", "write", partners, vals={"street": street}).value
+    [entry] = firewall.audit("--model", "res.partner", "--record", partners[0])
+    viewer = Visitor(firewall).sign_in("admin")
+    for text in (viewer.text(f"/audit/{entry['id']}"), firewall.run("audit", "show", entry["id"]).stdout):
+        assert (text.count(street), text.count("the values as above")) == (1, 2)
+        assert all(f"Lane {n}" in text for n in range(3))
+    assert "Long Road" in viewer.text(f"/audit?model=res.partner&record={partners[-1]}")
+
+
 def test_a_stranger_sees_nothing(firewall):
     rename(firewall, "Secret Ltd", "Secret Inc")
     stranger = Visitor(firewall)

@@ -21,10 +21,12 @@ use self::pages::health::Health;
 use self::pages::{Visit, approvals, audit, hidden, overview, policy, trial};
 use self::reply::Problem;
 pub use self::reply::{Body, Reply};
+use crate::limits::MIB;
+use crate::outcome::Failure;
 use crate::pipeline::Gateway;
 
 /// The largest form that the console takes.
-pub const FORM_BYTES: usize = crate::limits::MIB;
+pub const FORM_BYTES: usize = MIB;
 
 const STYLES: &str = concat!(include_str!("assets/base.css"), include_str!("assets/parts.css"));
 
@@ -38,14 +40,13 @@ impl Console {
         Self { gateway, health: Health::default() }
     }
 
-    /// `body` is None when it could not be read within the limits.
-    pub async fn handle(&self, head: &Parts, body: Option<&[u8]>, address: IpAddr) -> Reply {
+    pub async fn handle(&self, head: &Parts, body: Result<&[u8], &Failure>, address: IpAddr) -> Reply {
         let reply = self.admit(head, body, address).await.unwrap_or_else(|problem| problem.page(None));
         reply::guarded(reply)
     }
 
-    async fn admit(&self, head: &Parts, body: Option<&[u8]>, address: IpAddr) -> Result<Reply, Problem> {
-        let body = body.ok_or_else(|| Problem::bad_request("The form is over 1 MiB, or did not arrive whole."))?;
+    async fn admit(&self, head: &Parts, body: Result<&[u8], &Failure>, address: IpAddr) -> Result<Reply, Problem> {
+        let body = body.map_err(unreadable)?;
         let is_post = match head.method {
             Method::GET | Method::HEAD => false,
             Method::POST => access::require_same_origin(head).map(|()| true)?,
@@ -87,5 +88,16 @@ impl Console {
             (true, ["logout"]) => access::sign_out(&self.gateway, head).await,
             _ => Err(Problem::not_found("The console has no such page.")),
         }
+    }
+}
+
+/// The limit on a form is the console's own, which no flag raises.
+fn unreadable(failure: &Failure) -> Problem {
+    let fault = failure.to_fault();
+    match StatusCode::from_u16(fault.status).unwrap_or(StatusCode::BAD_REQUEST) {
+        status @ StatusCode::PAYLOAD_TOO_LARGE => {
+            Problem::new(status, format!("The form is over {} MiB. Send a shorter one.", FORM_BYTES / MIB))
+        }
+        status => Problem::new(status, fault.message),
     }
 }

@@ -9,7 +9,10 @@ use odoo_firewall_store::{Conclusion, Outcome, Store};
 
 pub use export::{Export, Format};
 pub use search::{Search, moment};
-pub use words::{Difference, describe, differences, facts, printable, records, records_before, shown};
+pub use words::{
+    AS_ABOVE, Difference, describe, differences, facts, is_too_large_to_repeat, printable, records, records_before,
+    shown,
+};
 
 /// What a person found in Odoo about a write whose outcome is unknown.
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -6,6 +6,9 @@ use odoo_firewall_store::{Change, Entry, Event};
 use serde_json::{Map, Value};
 
 const IDS_NAMED: usize = 5;
+/// Larger values are spelt out once for a change. For each of its records, the text would be their product.
+const LARGEST_REPEATED: usize = 1000;
+pub const AS_ABOVE: &str = "as above";
 
 /// One field of one record, before and as sent.
 pub struct Difference<'a> {
@@ -14,16 +17,41 @@ pub struct Difference<'a> {
     pub sent: Option<&'a Value>,
 }
 
+pub fn is_too_large_to_repeat(change: &Change) -> bool {
+    room_after_members(LARGEST_REPEATED, &change.values).is_none()
+}
+
+/// None as soon as the room is used up, so that a huge value costs no more than a small one.
+fn room_after(room: usize, value: &Value) -> Option<usize> {
+    let room = room.checked_sub(1)?;
+    match value {
+        Value::String(text) => room.checked_sub(text.len()),
+        Value::Array(items) => items.iter().try_fold(room, room_after),
+        Value::Object(members) => room_after_members(room, members),
+        _ => Some(room),
+    }
+}
+
+fn room_after_members(room: usize, members: &Map<String, Value>) -> Option<usize> {
+    members.iter().try_fold(room, |room, (name, value)| room_after(room.checked_sub(name.len())?, value))
+}
+
 /// Each record as it was, or a single None when none was read.
 pub fn records_before(change: &Change) -> impl Iterator<Item = Option<&Map<String, Value>>> {
     change.before.iter().map(Some).chain(change.before.is_empty().then_some(None))
 }
 
-/// The fields sent, and then the others that were read beforehand.
-pub fn differences<'a>(change: &'a Change, record: Option<&'a Map<String, Value>>) -> Vec<Difference<'a>> {
-    let is_extra =
-        |field: &&String| !change.values.contains_key(*field) && !["id", "display_name"].contains(&field.as_str());
-    let fields = change.values.keys().chain(record.into_iter().flat_map(Map::keys).filter(is_extra));
+/// The fields sent, and then the others that were read beforehand. With `as_above`, only those that were read.
+pub fn differences<'a>(
+    change: &'a Change,
+    record: Option<&'a Map<String, Value>>,
+    as_above: bool,
+) -> Vec<Difference<'a>> {
+    let sent = (!as_above).then_some(&change.values);
+    let is_extra = |field: &&String| {
+        !sent.is_some_and(|sent| sent.contains_key(*field)) && !["id", "display_name"].contains(&field.as_str())
+    };
+    let fields = sent.into_iter().flat_map(Map::keys).chain(record.into_iter().flat_map(Map::keys).filter(is_extra));
     let before = |field| record.and_then(|record| record.get(field));
     fields.map(|field| Difference { field, before: before(field), sent: change.values.get(field) }).collect()
 }
@@ -85,13 +113,16 @@ pub fn describe(event: &Event) -> String {
     let mut lines = Vec::new();
     for change in &event.writes {
         let within = change.parent.as_ref().map(|(_, field)| format!(" (through {field})")).unwrap_or_default();
-        for record in records_before(change) {
+        for (position, record) in records_before(change).enumerate() {
+            let as_above = position > 0 && is_too_large_to_repeat(change);
             let part = |name| record.and_then(|record| record.get(name));
             let which = part("id").map_or_else(|| records(&change.ids), |id| format!("#{id}"));
             let name = part("display_name").map(|name| format!(" {name}")).unwrap_or_default();
-            lines.push(format!("{} {} {which}{name}{within}", change.action, change.model));
-            lines.extend(differences(change, record).iter().map(|Difference { field, before, sent }| {
-                let values: Vec<_> = [before, sent].into_iter().flatten().map(ToString::to_string).collect();
+            let likewise = if as_above { format!(", with the values {AS_ABOVE}") } else { String::new() };
+            lines.push(format!("{} {} {which}{name}{within}{likewise}", change.action, change.model));
+            lines.extend(differences(change, record, as_above).iter().map(|Difference { field, before, sent }| {
+                let sent = sent.map(|sent| if as_above { AS_ABOVE.to_owned() } else { sent.to_string() });
+                let values: Vec<_> = [before.map(Value::to_string), sent].into_iter().flatten().collect();
                 format!("  {field}: {}", values.join(" -> "))
             }));
         }

@@ -26,7 +26,7 @@ impl ConsoleService {
     }
 
     pub(super) async fn serve(&self, mut connection: Connection<'_>) -> Option<Stream> {
-        let form = connection.read_body(&self.forms, console::FORM_BYTES).await.ok();
+        let form = connection.read_body(&self.forms, console::FORM_BYTES).await;
         let request = connection.head();
         let address = wire::client_address(&request.headers, connection.peer(), &self.firewall.trusted_proxies);
         match self.console.handle(request, form.as_deref(), address).await.into_parts() {

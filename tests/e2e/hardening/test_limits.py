@@ -153,7 +153,7 @@ def test_the_console_refuses_a_large_form_before_it_is_sent(firewall):
     with connection_to(firewall.admin_url) as connection:
         connection.sendall(b"POST /login HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % (8 * MIB))
         status, text = answer_on(connection)
-    assert (status // 100, "1 MiB" in text) == (4, True)
+    assert (status, "The form is over 1 MiB" in text) == (413, True)
 
 
 def test_bodies_that_stall_keep_no_other_call_waiting(firewall):

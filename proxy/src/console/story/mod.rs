@@ -36,13 +36,16 @@ pub enum Detail<'a> {
 
 impl Story {
     pub fn of(event: &Event, schema: &Schema, detail: Detail, link: String) -> Self {
-        let records = Record::all(event, schema);
+        let parents = event.writes.iter().filter_map(|change| change.parent.as_ref());
+        let nestings = parents.map(|(position, field)| (*position, field.as_str())).collect();
+        let records = Record::all(event, schema, &nestings);
         let chosen = records.iter().enumerate().filter(|(position, record)| match detail {
             Detail::First(most) => *position < most,
             Detail::OfRecord(model, id) => record.is(model, id),
             Detail::All => true,
         });
-        let changes: Vec<_> = chosen.map(|(_, record)| record.view(!matches!(detail, Detail::All))).collect();
+        let (is_brief, mut above) = (!matches!(detail, Detail::All), None);
+        let changes: Vec<_> = chosen.map(|(_, record)| record.view(is_brief, above.replace(record))).collect();
         let outer: Vec<_> = records.iter().filter(|record| !record.is_nested()).collect();
         let (headline, gist) = match outer.as_slice() {
             [] => (headline_without_changes(event, schema), Vec::new()),

@@ -1,11 +1,13 @@
 //! What one change does to one record, with Odoo's labels.
 
+use std::collections::HashSet;
+
 use odoo_firewall_rules::{Field, Kind, Schema};
 use odoo_firewall_store::{Change, Event};
 use serde_json::{Map, Value};
 
 use crate::console::words::{amount, sentence};
-use crate::history::{self, Difference};
+use crate::history::{self, AS_ABOVE, Difference};
 use crate::writes::MASKED;
 
 /// Odoo calls all of these a journal entry. For each `move_type`: what people call it, and its partner.
@@ -47,9 +49,13 @@ pub struct Cell {
     pub class: &'static str,
 }
 
+/// For each nested change: the position of its parent, and the field that it came through.
+pub type Nestings<'a> = HashSet<(usize, &'a str)>;
+
 pub struct Record<'a> {
     schema: &'a Schema,
     event: &'a Event,
+    nestings: &'a Nestings<'a>,
     position: usize,
     change: &'a Change,
     before: Option<&'a Map<String, Value>>,
@@ -61,9 +67,16 @@ pub fn verb(action: &str) -> String {
 }
 
 impl<'a> Record<'a> {
-    pub fn all(event: &'a Event, schema: &'a Schema) -> Vec<Self> {
+    pub fn all(event: &'a Event, schema: &'a Schema, nestings: &'a Nestings<'a>) -> Vec<Self> {
         let of_change = |(position, change): (usize, &'a Change)| {
-            history::records_before(change).map(move |before| Self { schema, event, position, change, before })
+            history::records_before(change).map(move |before| Self {
+                schema,
+                event,
+                nestings,
+                position,
+                change,
+                before,
+            })
         };
         event.writes.iter().enumerate().flat_map(of_change).collect()
     }
@@ -131,31 +144,37 @@ impl<'a> Record<'a> {
         partner.into_iter().chain(total).collect()
     }
 
-    pub fn view(&self, is_brief: bool) -> ChangeView {
+    /// `above` is the record that the page shows just before this one.
+    pub fn view(&self, is_brief: bool, above: Option<&Self>) -> ChangeView {
+        let as_above =
+            above.is_some_and(|above| above.position == self.position) && history::is_too_large_to_repeat(self.change);
         let longest = if is_brief { LONGEST_BRIEF_VALUE } else { usize::MAX };
         let (mut fields, mut facts) = (Vec::new(), Vec::new());
-        for Difference { field, before, sent } in history::differences(self.change, self.before) {
+        for Difference { field, before, sent } in history::differences(self.change, self.before, as_above) {
             let cell = |value, class| self.cell(field, value, class, longest);
             match (before, sent) {
                 (_, Some(_)) => {
-                    let (before, sent) = (cell(before, "old"), cell(sent, "new"));
+                    let (before, sent) =
+                        (cell(before, "old"), if as_above { remark(AS_ABOVE) } else { cell(sent, "new") });
                     fields.push(FieldView { name: field.to_owned(), label: self.label(field), before, sent });
                 }
                 (Some(value), None) if !is_empty(value) => facts.push((self.label(field), cell(before, "").text)),
                 _ => {}
             }
         }
-        let note = self.change.parent.as_ref().and_then(|(position, field)| {
+        let through = self.change.parent.as_ref().and_then(|(position, field)| {
             let parent =
                 Record { position: *position, change: self.event.writes.get(*position)?, before: None, ..*self };
             Some(format!("Through the field “{}”", parent.label(field)))
         });
+        let notes: Vec<_> =
+            through.into_iter().chain(as_above.then(|| format!("With the values {AS_ABOVE}"))).collect();
         ChangeView {
             title: self.title(),
             subject: self.kind().to_owned(),
             model: self.change.model.clone(),
             id: self.id(),
-            note: note.unwrap_or_default(),
+            note: notes.join(". "),
             has_before: self.before.is_some_and(|before| fields.iter().any(|field| before.contains_key(&field.name))),
             fields,
             facts,
@@ -163,7 +182,6 @@ impl<'a> Record<'a> {
     }
 
     fn cell(&self, name: &str, value: Option<&Value>, class: &'static str, longest: usize) -> Cell {
-        let remark = |text: &str| Cell { text: text.to_owned(), class: "remark" };
         let Some(value) = value else { return remark("not read") };
         let kind = self.field(name).map(|field| field.kind);
         let text = match (value, kind) {
@@ -188,10 +206,7 @@ impl<'a> Record<'a> {
     /// An id, or one of Odoo's commands on a list of records. A command's values are a change of their own.
     fn command(&self, field: &str, item: &Value) -> String {
         let part = |position: usize| item.get(position).unwrap_or(&Value::Null);
-        let is_spelt_out = || {
-            let mut parents = self.event.writes.iter().filter_map(|change| change.parent.as_ref());
-            parents.any(|(position, through)| *position == self.position && through == field)
-        };
+        let is_spelt_out = || self.nestings.contains(&(self.position, field));
         match part(0).as_u64() {
             None if item.is_number() => format!("#{item}"),
             Some(0) if is_spelt_out() => "add a new one".to_owned(),
@@ -204,6 +219,10 @@ impl<'a> Record<'a> {
             _ => item.to_string(),
         }
     }
+}
+
+fn remark(text: &str) -> Cell {
+    Cell { text: text.to_owned(), class: "remark" }
 }
 
 fn is_empty(value: &Value) -> bool {
