@@ -1,13 +1,16 @@
 """What Linux says a process has used."""
 
-import os
+import ctypes
+import time
 from pathlib import Path
 
 
 def cpu_seconds(pid: int) -> float:
     """User and system time of all its threads. Time spent waiting for a busy machine is not in it."""
-    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(after_name[11]) + int(after_name[12])) / os.sysconf("SC_CLK_TCK")
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise ProcessLookupError(pid)
+    return time.clock_gettime(clock.value)
 
 
 def resident_mib(pid: int) -> float:

@@ -1,6 +1,5 @@
 """The MCP frontend beside three Python MCP servers for Odoo"""
 
-import json
 import os
 import subprocess
 import time
@@ -9,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 from bench.bench import FIELDS, HIDDEN_FIELDS, Bench
+from bench.mcp_client import Session, over_stdio
 from bench.process import cpu_seconds, resident_mib
 from bench.report import Row
 from harness import binary
@@ -19,7 +18,6 @@ from harness.odoo import PROJECT
 
 ORDER = 70
 ROWS = 10
-CLIENT = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
 
 
 @dataclass
@@ -38,29 +36,6 @@ class Figures:
     memory_mib: float
     start_ms: float
     listing_bytes: float
-
-
-class Session:
-    """A bare client, so that the time to start is the server's alone."""
-
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
-        assert process.stdin is not None and process.stdout is not None
-        self.pid, self.requests, self.replies, self.sent = process.pid, process.stdin, process.stdout, 0
-        self.ask("initialize", CLIENT)
-        self.send({"method": "notifications/initialized"})
-        self.listing = self.ask("tools/list", {})
-
-    def send(self, message: dict[str, Any]) -> None:
-        self.requests.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-        self.requests.flush()
-
-    def ask(self, method: str, params: dict[str, Any]) -> bytes:
-        self.sent += 1
-        self.send({"id": self.sent, "method": method, "params": params})
-        return next(line for line in self.replies if json.loads(line).get("id") == self.sent)
-
-    def call(self, tool: str, arguments: dict[str, Any]) -> bytes:
-        return self.ask("tools/call", {"name": tool, "arguments": arguments})
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -112,7 +87,7 @@ def started(bench: Bench, server: Server) -> Iterator[Session]:
         server.program, env=env, cwd=home, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
     ) as process:
         try:
-            yield Session(process)
+            yield over_stdio(process)
         finally:
             process.kill()
 

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from bench.bench import Bench
+from bench.growth import dearest
 from bench.process import peak_mib
 from bench.report import Row
 from harness import binary
 
 ORDER = 50
 ENTRIES = 1_000_000
+SEARCH_GOAL_MS = 100
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -25,8 +27,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     example("fill", small, entries // 10)
     example("fill", large, entries)
     searches = example("search", large)
-    yield Row(f"Audit of {entries:,} entries, the newest 50", "ms", searches["newest"], "the goal", 100, 1)
-    yield Row(f"Audit of {entries:,} entries, the slowest search", "ms", max(searches.values()), "the goal", 100, 1)
+    yield dearest(f"Audit of {entries:,} entries, the slowest search", searches, SEARCH_GOAL_MS)
     for action in ("verify", "export"):
         (seconds, peak), (small_seconds, small_peak) = command(action, large), command(action, small)
         what = f"`audit {action}`, {entries:,} entries"
