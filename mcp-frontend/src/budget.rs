@@ -37,18 +37,7 @@ pub fn fit(value: &mut Value, budget: usize) -> Option<Cut> {
 }
 
 pub fn size(value: &Value) -> usize {
-    struct Counter(usize);
-    impl std::io::Write for Counter {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0 += bytes.len();
-            Ok(bytes.len())
-        }
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-    }
-    let mut counter = Counter(0);
-    serde_json::to_writer(&mut counter, value).map_or(usize::MAX, |()| counter.0)
+    serde_json::to_vec(value).map_or(usize::MAX, |text| text.len())
 }
 
 fn shrink(value: &mut Value, budget: usize, cut: &mut Cut) {

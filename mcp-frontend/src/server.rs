@@ -105,8 +105,7 @@ impl ServerHandler for Frontend {
             }
             .failed(&failure),
         };
-        let result = if output.is_failure() { CallToolResult::structured_error } else { CallToolResult::structured };
-        Ok(result(output.into()).into())
+        Ok(CallToolResult::from(output).into())
     }
 
     async fn list_resources(&self, paging: Paging, _: Context) -> Result<ListResourcesResult, ErrorData> {

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 const CAPACITY: usize = 512;
 /// Staleness is never a leak, since the firewall checks each call. It only delays a newly visible name.
@@ -19,12 +21,12 @@ impl<K, V> Default for Cache<K, V> {
 
 impl<K: Hash + Eq, V> Cache<K, V> {
     pub fn get(&self, key: &K) -> Option<Arc<V>> {
-        let entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let entries = self.0.lock();
         entries.get(key).filter(|(stored, _)| stored.elapsed() < LIFETIME).map(|(_, value)| value.clone())
     }
 
     pub fn insert(&self, key: K, value: V) -> Arc<V> {
-        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = self.0.lock();
         entries.retain(|_, (stored, _)| stored.elapsed() < LIFETIME);
         if entries.len() >= CAPACITY {
             let oldest = entries.values().map(|(stored, _)| *stored).min();

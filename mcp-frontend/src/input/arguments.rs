@@ -1,8 +1,8 @@
 //! Holds a tool's arguments to its published input schema, so that a bad call goes no further.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use regex_lite::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -96,7 +96,7 @@ fn within(schema: &Schema, keywords: [&str; 2], number: i64, name: &str, unit: &
 /// Patterns come from the tool definitions alone, and are compiled on first use.
 fn matches_pattern(pattern: &str, text: &str) -> bool {
     static COMPILED: Mutex<BTreeMap<String, Option<Regex>>> = Mutex::new(BTreeMap::new());
-    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut compiled = COMPILED.lock();
     if !compiled.contains_key(pattern) {
         compiled.insert(pattern.to_owned(), Regex::new(pattern).ok());
     }

@@ -7,6 +7,7 @@ pub mod execute;
 mod salvage;
 pub mod search;
 
+use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Map, Value};
 
 use crate::budget::{self, Cut};
@@ -47,9 +48,16 @@ impl Output {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+}
 
-    pub fn is_failure(&self) -> bool {
-        self.0.contains_key("code")
+/// As `CallToolResult::structured` would, but that writes the text through `Display`, a few bytes at a time.
+impl From<Output> for CallToolResult {
+    fn from(output: Output) -> Self {
+        let result = if output.0.contains_key("code") { Self::error } else { Self::success };
+        let value = Value::from(output);
+        let mut result = result(vec![ContentBlock::text(serde_json::to_string(&value).unwrap_or_default())]);
+        result.structured_content = Some(value);
+        result
     }
 }
 

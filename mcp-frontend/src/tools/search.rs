@@ -48,6 +48,7 @@ pub async fn search_read(caller: &Caller, search: Search, budget: usize) -> Outc
 
     let (rows, mut next): (Vec<_>, _) = (page.body.rows, page.body.matched);
     let positions: Vec<_> = rows.iter().map(|(position, _)| *position).collect();
+    let refused = next - positions.len();
     let mut records = rows.into_iter().map(|(_, record)| compact(record, &fields)).collect();
     let cut = budget::fit(&mut records, budget);
     let first_cut = cut.as_ref().and_then(|cut| positions.get(positions.len().saturating_sub(cut.rows)));
@@ -58,6 +59,7 @@ pub async fn search_read(caller: &Caller, search: Search, budget: usize) -> Outc
         .with("has_more", has_more)
         .with("inaccessible_fields", inaccessible)
         .noting("next_offset", has_more.then_some(search.offset + next))
+        .noting("inaccessible_records", (refused > 0).then_some(refused))
         .noting("omitted_fields", omitted)
         .noting("hints", hints)
         .noting_cut(cut, budget))

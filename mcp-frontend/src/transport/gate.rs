@@ -41,7 +41,7 @@ impl Gate {
     }
 
     /// `recognised` is called once the credentials have proved valid.
-    pub async fn answer(&self, request: Request<Incoming>, peer: IpAddr, recognised: impl FnOnce()) -> Reply {
+    pub async fn answer(&self, request: Request<Incoming>, peer: IpAddr, recognised: impl FnOnce(User)) -> Reply {
         if path(request.uri()) == "/healthz" {
             return reply(StatusCode::OK, "text/plain", "ok\n");
         }
@@ -60,7 +60,7 @@ impl Gate {
         &self,
         request: Request<Incoming>,
         peer: IpAddr,
-        recognised: impl FnOnce(),
+        recognised: impl FnOnce(User),
     ) -> Result<Reply, Refusal> {
         let (head, body) = request.into_parts();
         check_size(&head)?;
@@ -71,7 +71,7 @@ impl Gate {
             return Ok(browsers::preflight(&head.headers));
         }
         let (caller, user) = self.identify(&head.headers, peer).await?;
-        recognised();
+        recognised(user);
         let mut share = self.load.share(user);
         let body = timeout(BODY_TIME, read_body(body, &mut share)).await.map_err(|_| {
             Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("A body must arrive within {BODY_TIME:?}."))

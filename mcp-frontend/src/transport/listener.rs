@@ -1,10 +1,10 @@
 //! Accepts HTTP connections, and bounds how many there are and how slow they may be.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -12,16 +12,17 @@ use http::StatusCode;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::gate::Gate;
 use super::impatient::Impatient;
+use super::load::User;
 use super::refusal::Refusal;
 use super::reply::Reply;
-use crate::limits::{CONNECTIONS, HEADER_BYTES, HEADER_TIME};
+use crate::limits::{ALL_USERS, CONNECTIONS, HEADER_BYTES, HEADER_TIME};
 
 /// How long a connection over the limit has to ask for its refusal.
 const TIME_TO_REFUSE: Duration = Duration::from_millis(100);
@@ -36,25 +37,29 @@ pub async fn serve(address: SocketAddr, gate: Gate) -> anyhow::Result<()> {
     }
 }
 
-/// The connections that have shown no valid credentials yet, oldest first. They make way when there is no room.
-#[derive(Clone, Default)]
-struct Strangers(Arc<Mutex<BTreeMap<u64, JoinHandle<()>>>>);
+struct Connection {
+    /// `None` until it has shown valid credentials.
+    user: Option<User>,
+    task: JoinHandle<()>,
+}
 
-impl Strangers {
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<u64, JoinHandle<()>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+/// Oldest first.
+type Connections = Mutex<BTreeMap<u64, Connection>>;
 
-    async fn close_oldest(&self) -> bool {
-        let Some((_, connection)) = self.lock().pop_first() else { return false };
-        connection.abort();
-        drop(connection.await);
-        true
-    }
+/// Closes a connection without credentials, or one of a user who has more than their part, if there is any.
+async fn make_way(open: &Connections) -> bool {
+    let mut held = HashMap::new();
+    let mut is_one_too_many =
+        |user| *held.entry(user).and_modify(|count| *count += 1).or_insert(1) > CONNECTIONS / ALL_USERS;
+    let spare = open.lock().extract_if(.., |_, connection| connection.user.is_none_or(&mut is_one_too_many)).next();
+    let Some((_, Connection { task, .. })) = spare else { return false };
+    task.abort();
+    drop(task.await);
+    true
 }
 
 async fn accept(listener: TcpListener, gate: Arc<Gate>) {
-    let (slots, strangers) = (Arc::new(Semaphore::new(CONNECTIONS)), Strangers::default());
+    let open = Arc::new(Connections::default());
     let mut http = http1::Builder::new();
     // With room to spare, so that the gate sees most oversized headers and can name the limit.
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME).max_buf_size(2 * HEADER_BYTES);
@@ -63,33 +68,31 @@ async fn accept(listener: TcpListener, gate: Arc<Gate>) {
         let (stream, peer) = match accepted.and_then(|pair| pair.0.set_nodelay(true).map(|()| pair)) {
             Ok(pair) => pair,
             // Most likely the process has run out of file descriptors.
-            Err(_) if strangers.close_oldest().await => continue,
+            Err(_) if make_way(&open).await => continue,
             Err(error) => {
                 eprintln!("cannot accept a connection: {error}");
                 sleep(TIME_TO_REFUSE).await;
                 continue;
             }
         };
-        if slots.available_permits() == 0 {
-            strangers.close_oldest().await;
-        }
-        let Ok(slot) = slots.clone().try_acquire_owned() else {
+        if open.lock().len() >= CONNECTIONS && !make_way(&open).await {
             refuse(http.clone(), stream).await;
             continue;
-        };
-        let (gate, unknown) = (gate.clone(), strangers.clone());
-        let forget = move || drop(unknown.lock().remove(&number));
-        let recognised = forget.clone();
+        }
+        let (gate, while_open, at_the_end) = (gate.clone(), open.clone(), open.clone());
         let service = service_fn(move |request| {
-            let (gate, recognised) = (gate.clone(), recognised.clone());
+            let (gate, open) = (gate.clone(), while_open.clone());
+            let recognised = move |user| {
+                open.lock().entry(number).and_modify(|own| own.user = Some(user));
+            };
             async move { Ok::<_, Infallible>(gate.answer(request, peer.ip(), recognised).await) }
         });
         let connection = http.serve_connection(TokioIo::new(Impatient::from(stream)), service);
-        let serving = tokio::spawn(async move {
-            drop((connection.await, slot));
-            forget();
+        let task = tokio::spawn(async move {
+            drop(connection.await);
+            at_the_end.lock().remove(&number);
         });
-        strangers.lock().insert(number, serving);
+        open.lock().insert(number, Connection { user: None, task });
     }
 }
 

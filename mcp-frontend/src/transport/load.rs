@@ -1,9 +1,10 @@
 //! Bounds the work in flight, for each Odoo user and for all together, so that one user's flood leaves room for others.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use http::StatusCode;
+use parking_lot::Mutex;
 
 use super::refusal::Refusal;
 use crate::limits::{ALL_USERS, BYTES_IN_FLIGHT, CALLS_IN_FLIGHT, MIB, SESSIONS, SESSIONS_PER_USER, VALUES_IN_FLIGHT};
@@ -50,10 +51,6 @@ impl Load {
     pub fn share(&self, user: User) -> Share {
         Share { load: self.clone(), user, held: Amount::default() }
     }
-
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<User, Amount>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// One message's part of the load, given back when dropped.
@@ -67,7 +64,7 @@ impl Share {
     /// Holds at least `wanted` from now on.
     pub fn grow_to(&mut self, wanted: Amount) -> Result<(), Refusal> {
         let more = wanted.combine(&self.held, usize::saturating_sub);
-        let mut users = self.load.lock();
+        let mut users = self.load.0.lock();
         let own = more.plus(&users.get(&self.user).copied().unwrap_or_default());
         own.check(1, "One user")?;
         users.values().fold(more, Amount::plus).check(ALL_USERS, "All users together")?;
@@ -79,7 +76,7 @@ impl Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        let mut users = self.load.lock();
+        let mut users = self.load.0.lock();
         let Some(own) = users.get_mut(&self.user) else { return };
         *own = own.combine(&self.held, usize::saturating_sub);
         if *own == Amount::default() {
@@ -131,7 +128,7 @@ mod tests {
             assert!(take(1).err().unwrap().contains(own_limit));
             assert!(take(3).err().unwrap().contains(common_limit));
             drop(held);
-            assert!(take(3).is_ok() && load.lock().is_empty());
+            assert!(take(3).is_ok() && load.0.lock().is_empty());
         }
     }
 }

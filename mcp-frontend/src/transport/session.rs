@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rmcp::model::{ClientJsonRpcMessage, ClientNotification, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
@@ -27,14 +28,7 @@ struct Pending {
     answer_to: Sender<Outgoing>,
 }
 
-#[derive(Clone, Default)]
-struct Ledger(Arc<Mutex<HashMap<RequestId, Pending>>>);
-
-impl Ledger {
-    fn lock(&self) -> MutexGuard<'_, HashMap<RequestId, Pending>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+type Ledger = Arc<Mutex<HashMap<RequestId, Pending>>>;
 
 /// The session ends when the last clone is dropped.
 #[derive(Clone)]

@@ -1,7 +1,7 @@
 //! The HTTP+SSE transport of MCP 2024-11-05, which rmcp lacks. A GET opens a session, and POSTs feed it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,6 +10,7 @@ use http::header::CACHE_CONTROL;
 use http::{HeaderValue, Method, Request, StatusCode};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
+use parking_lot::Mutex;
 use tokio::sync::mpsc::Receiver;
 
 use super::load::{Share, User, room_for_a_session};
@@ -28,14 +29,7 @@ struct Open {
     session: Session,
 }
 
-#[derive(Clone, Default)]
-struct Sessions(Arc<Mutex<HashMap<String, Open>>>);
-
-impl Sessions {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Open>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+type Sessions = Arc<Mutex<HashMap<String, Open>>>;
 
 pub struct Sse {
     frontend: Frontend,

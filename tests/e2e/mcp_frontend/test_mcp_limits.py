@@ -175,12 +175,13 @@ def test_connections_without_credentials_make_way_for_a_caller(firewall, odoo):
 
 
 @pytest.mark.usefixtures("many_sockets")
-def test_a_connection_past_the_limit_is_told_so(firewall, odoo):
-    unfinished = authorization(odoo) | {"Content-Length": "1", "Expect": "100-continue"}
+@pytest.mark.parametrize(("logins", "status", "said"), [(["agent", "admin"], 503, "4000 conn"), (["agent"], 200, "")])
+def test_a_connection_past_the_limit_is_told_so_unless_one_user_has_most(firewall, odoo, logins, status, said):
+    unfinished = {"Content-Length": "1", "Expect": "100-continue"}
     with listening("http", settings(firewall)) as url, ExitStack() as stack:
-        for _ in range(4000):
+        for login in logins * (4000 // len(logins)):
             waiting = stack.enter_context(closing(HTTPConnection(urlsplit(url).netloc, timeout=60)))
-            waiting.request("POST", "/mcp", headers=unfinished)
+            waiting.request("POST", "/mcp", headers=authorization(odoo, login) | unfinished)
             assert b" 100 " in waiting.sock.recv(100)
-        reply = request(url, headers=authorization(odoo))
-        assert reply.status == 503 and "4000 connections" in reply.text
+        reply = request(url, initialize(), ACCEPT | authorization(odoo, "admin"))
+        assert reply.status == status and said in reply.text

@@ -128,6 +128,7 @@ def test_a_record_that_odoo_finds_but_will_not_read_is_left_out(firewall, odoo):
     relay.stop()
     assert answer["records"] == odoo.call("res.country", "read", [first, *rest], ["name", "phone_code"])
     assert (answer["inaccessible_fields"], answer["next_offset"]) == (["code"], 5)
+    assert answer["inaccessible_records"] == 1
 
 
 def test_resources_give_models_schemas_and_ten_matching_records(agent, odoo):
