@@ -37,8 +37,8 @@ pub struct OdooOptions {
     /// How long Odoo may take to answer a call
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u64).range(1..=86_400))]
     pub upstream_timeout: u64,
-    /// How many calls may be with Odoo at one time; further ones wait
-    #[arg(long, value_name = "N", default_value_t = 128, value_parser = value_parser!(u16).range(1..))]
+    /// How many calls may be with Odoo at one time; further ones wait. The default is Odoo's own db_maxconn
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = value_parser!(u16).range(1..))]
     pub upstream_calls: u16,
     /// The largest reply accepted from Odoo
     #[arg(long, value_name = "MIB", default_value_t = 64, value_parser = value_parser!(u16).range(1..))]
