@@ -1,23 +1,28 @@
 """The MCP frontend beside three Python MCP servers for Odoo"""
 
+import json
 import os
 import subprocess
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
+from typing import Any
+from urllib.parse import urlsplit
 
 from bench.bench import FIELDS, HIDDEN_FIELDS, Bench
 from bench.mcp_client import Session, over_stdio
 from bench.process import cpu_seconds, resident_mib
+from bench.replay import nginx
 from bench.report import Row
 from harness import binary
 from harness.odoo import PROJECT
 
 ORDER = 70
-ROWS = 10
+ROWS, READS = 10, 500
 
 
 @dataclass
@@ -25,14 +30,13 @@ class Server:
     program: Path
     env: dict[str, str]
     tool: str
-    reads: int
-    """Enough for its CPU time to span many clock ticks."""
     login: dict[str, str] | None = None
 
 
 @dataclass
 class Figures:
     cpu_ms: float
+    own_cpu_ms: float
     memory_mib: float
     start_ms: float
     listing_bytes: float
@@ -41,16 +45,46 @@ class Figures:
 def measure(bench: Bench) -> Iterator[Row]:
     with bench.firewall() as firewall:
         env = {"ODOO_URL": firewall.url, "ODOO_API_KEY": bench.odoo.users["agent"].api_key}
-        ours = figures(bench, Server(binary("odoo-firewall-mcp"), env, "search_read", 3000), firewall.pid)
+        ours = figures(bench, Server(binary("odoo-firewall-mcp"), env, "search_read"), firewall.pid)
     theirs = {name: figures(bench, server) for name, server in peers(bench).items()}
     for figure, what, unit, target, charted in [
         ("cpu_ms", "MCP, CPU for a 10-row read, with the firewall's", "ms", 1 / 10, True),
+        ("own_cpu_ms", "MCP, CPU for a 10-row read, the frontend alone", "ms", None, False),
         ("memory_mib", "MCP, memory after the reads", "MiB", 1 / 5, True),
         ("start_ms", "MCP, start to tool list", "ms", 1 / 20, False),
         ("listing_bytes", "MCP, tool list", "bytes", None, False),
     ]:
         best, name = min((getattr(each, figure), name) for name, each in theirs.items())
         yield Row(what, unit, getattr(ours, figure), name, best, target, charted)
+    firewalls_part = ours.cpu_ms - ours.own_cpu_ms
+    yield Row("MCP, the firewall's part of that read", "ms", firewalls_part, "nginx, no filter", floor_ms(bench))
+
+
+def visible_search(bench: Bench) -> dict[str, Any]:
+    return bench.search(ROWS) | {"fields": [name for name in FIELDS if name not in HIDDEN_FIELDS]}
+
+
+def cpu_ms_each(bench: Bench, read: Callable[[], None], *pids: int) -> list[float]:
+    def used_after(times: int) -> list[float]:
+        for _ in range(times):
+            read()
+        return [cpu_seconds(pid) for pid in pids]
+
+    reads, warm = bench.count(READS), used_after(10)
+    return [(after - before) / reads * 1000 for before, after in zip(warm, used_after(reads), strict=True)]
+
+
+def floor_ms(bench: Bench) -> float:
+    """What one hop that looks at nothing costs at the real Odoo's pace, on a connection that stays open."""
+    with nginx(bench, "plain", bench.odoo.url) as plain, closing(HTTPConnection(urlsplit(plain.url).netloc)) as hop:
+        call = bench.odoo.client("json2").encode("res.partner", "search_read", **visible_search(bench))
+
+        def read() -> None:
+            headers = {"Content-Type": "application/json", **call.headers}
+            hop.request("POST", urlsplit(call.url).path, json.dumps(call.body).encode(), headers)
+            assert len(json.load(hop.getresponse())) == ROWS
+
+        return cpu_ms_each(bench, read, plain.pid)[0]
 
 
 def peers(bench: Bench) -> dict[str, Server]:
@@ -64,9 +98,9 @@ def peers(bench: Bench) -> dict[str, Server]:
     login = {"method": "api_key", "username": "agent", "credential": key}
     no_addon = {"ODOO_USER": "agent", "ODOO_YOLO": "read"}
     return {
-        "odoo-mcp 1.3.0": Server(installed("odoo-mcp"), env | json2, "search_records", 300),
-        "odoo-mcp-gateway 0.3.3": Server(installed("odoo-mcp-gateway"), env | allowed, "search_read", 300, login),
-        "mcp-server-odoo 0.9.0": Server(installed("mcp-server-odoo"), env | no_addon, "search_records", 300),
+        "odoo-mcp 1.3.0": Server(installed("odoo-mcp"), env | json2, "search_records"),
+        "odoo-mcp-gateway 0.3.3": Server(installed("odoo-mcp-gateway"), env | allowed, "search_read", login),
+        "mcp-server-odoo 0.9.0": Server(installed("mcp-server-odoo"), env | no_addon, "search_records"),
     }
 
 
@@ -99,18 +133,14 @@ def figures(bench: Bench, server: Server, *also_charged: int) -> Figures:
         with started(bench, server):
             starts.append((time.perf_counter() - began) * 1000)
 
-    search = bench.search(ROWS) | {"model": "res.partner", "fields": [f for f in FIELDS if f not in HIDDEN_FIELDS]}
+    search = visible_search(bench) | {"model": "res.partner"}
     with started(bench, server) as session:
         if server.login:
             session.call("login", server.login)
 
-        def read(times: int) -> float:
-            """Gives the CPU seconds used so far."""
-            for _ in range(times):
-                answer = session.call(server.tool, search)
-                assert b"Customer 0009" in answer and b"Customer 0010" not in answer, answer[:500]
-            return sum(map(cpu_seconds, (session.pid, *also_charged)))
+        def read() -> None:
+            answer = session.call(server.tool, search)
+            assert b"Customer 0009" in answer and b"Customer 0010" not in answer, answer[:500]
 
-        reads, warm = bench.count(server.reads), read(10)
-        cpu_ms = (read(reads) - warm) / reads * 1000
-        return Figures(cpu_ms, resident_mib(session.pid), median(starts), len(session.listing))
+        cpu_ms = cpu_ms_each(bench, read, session.pid, *also_charged)
+        return Figures(sum(cpu_ms), cpu_ms[0], resident_mib(session.pid), median(starts), len(session.listing))
