@@ -44,8 +44,11 @@ impl HourlyCount {
     /// Whether `amount` more stays within `limit`. If not, says in how many seconds the hour ends.
     pub(super) fn room_for(&mut self, amount: u64, limit: u64, now: i64) -> Result<(), u32> {
         self.turn_to(now);
-        let fits = self.shared.saturating_add(self.unshared).saturating_add(amount) <= limit;
-        if fits { Ok(()) } else { Err((HOUR - now.rem_euclid(HOUR)) as u32) }
+        if self.fits(amount, limit) { Ok(()) } else { Err((HOUR - now.rem_euclid(HOUR)) as u32) }
+    }
+
+    pub(super) fn fits(&self, amount: u64, limit: u64) -> bool {
+        self.shared.saturating_add(self.unshared).saturating_add(amount) <= limit
     }
 
     pub(super) fn add(&mut self, amount: u64, now: i64) {

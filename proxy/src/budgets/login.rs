@@ -1,9 +1,8 @@
 //! One login's budget, held against the limits of the role that it calls with.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
-use chrono::Utc;
 use odoo_firewall_rules::Limits;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -37,7 +36,11 @@ impl Budget {
             admitted.map_err(|wait| spent("calls_per_minute", limit, wait))?;
         }
         let Some(cap) = limits.concurrent_calls else { return Ok(Turn { _place: None }) };
-        match tokio::time::timeout(LONGEST_WAIT_FOR_A_TURN, self.turns(cap).acquire_owned()).await {
+        // Most calls need not wait, and so need no timer.
+        if let Ok(place) = self.turns(cap).try_acquire_owned() {
+            return Ok(Turn { _place: Some(place) });
+        }
+        match Box::pin(tokio::time::timeout(LONGEST_WAIT_FOR_A_TURN, self.turns(cap).acquire_owned())).await {
             Ok(place) => Ok(Turn { _place: place.ok() }),
             Err(_) => Err(spent("concurrent_calls", cap, 1)),
         }
@@ -46,6 +49,10 @@ impl Budget {
     /// Refuses when this many more rows may not be read, so that Odoo is not asked in vain.
     pub fn require_rows(&self, limits: &Limits, rows: usize) -> Result<(), Failure> {
         let Some(limit) = limits.rows_per_hour else { return Ok(()) };
+        // A new hour only makes more room, so the clock matters only when there seems to be none.
+        if self.counts().rows.fits(rows as u64, limit) {
+            return Ok(());
+        }
         self.counts().rows.room_for(rows as u64, limit, now()).map_err(|wait| spent("rows_per_hour", limit, wait))
     }
 
@@ -90,7 +97,7 @@ fn spend(count: &mut HourlyCount, amount: usize, name: &str, limit: u64) -> Resu
 }
 
 pub(super) fn now() -> i64 {
-    Utc::now().timestamp()
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed()
 }
 
 fn spent(name: &str, limit: u64, wait: u32) -> Failure {
