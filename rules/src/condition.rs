@@ -23,6 +23,22 @@ impl<'a> Leaf<'a> {
 /// Splits a domain into the parts that must all hold. `None` if an operator lacks an operand.
 pub(crate) fn conjuncts(domain: &[Value]) -> Option<Vec<&[Value]>> {
     let mut parts = Vec::new();
+    each_conjunct(domain, |part| parts.push(part)).map(|()| parts)
+}
+
+/// Whether each operator has its operands.
+pub(crate) fn is_whole(domain: &[Value]) -> bool {
+    each_conjunct(domain, drop).is_some()
+}
+
+/// One expression that holds where a whole domain does not.
+pub(crate) fn negated(domain: &[Value]) -> Vec<Value> {
+    let parts = conjuncts(domain).unwrap_or_default();
+    let operators = ["!"].into_iter().chain(std::iter::repeat_n("&", parts.len().saturating_sub(1)));
+    operators.map(Value::from).chain(parts.concat()).collect()
+}
+
+fn each_conjunct<'d>(domain: &'d [Value], mut take: impl FnMut(&'d [Value])) -> Option<()> {
     let (mut start, mut missing, mut owed) = (0, 0_usize, 0_usize);
     for (index, term) in domain.iter().enumerate() {
         if missing == 0 {
@@ -40,10 +56,10 @@ pub(crate) fn conjuncts(domain: &[Value]) -> Option<Vec<&[Value]>> {
             None => missing -= 1,
         }
         if missing == 0 {
-            parts.push(domain.get(start..=index)?);
+            take(domain.get(start..=index)?);
         }
     }
-    (missing == 0 && owed == 0).then_some(parts)
+    (missing == 0 && owed == 0).then_some(())
 }
 
 /// Whether a record with these values matches. `None` when they do not settle it.

@@ -35,4 +35,4 @@ pub use role::{HiddenField, Role, Visibility};
 pub use rules::Rules;
 pub use schema::{Field, FieldFacts, Kind, Model, ModelFacts, Schema, Snapshot};
 pub use shipped::PACKS;
-pub use watch::{Grant, Observation, suggest};
+pub use watch::{Grant, Observation, Protections, suggest};

@@ -7,7 +7,7 @@ use crate::records::RecordCheck;
 use crate::refusal::Refusal;
 use crate::reply::Plan;
 use crate::role::Rule;
-use crate::watch::Observation;
+use crate::watch::{Grant, Observation};
 
 /// What the engine needs to know of the client.
 #[derive(Debug, Clone, Copy, Default)]
@@ -42,10 +42,12 @@ pub(crate) struct Findings {
     pub ids: Vec<i64>,
     pub writes: Vec<Write>,
     pub hidden_fields: Vec<String>,
+    pub exported: Vec<String>,
     pub approval: Option<Rule>,
     pub idempotency_key: Option<String>,
     pub record_checks: Vec<RecordCheck>,
     pub observations: Vec<Observation>,
+    pub trials: Vec<(RecordCheck, Grant)>,
 }
 
 /// One change to one model. Nested commands are writes of their own.
@@ -116,7 +118,7 @@ impl Permit {
     }
 
     pub fn fields_read(&self) -> Vec<String> {
-        self.plan.fields()
+        [self.plan.fields(), self.findings.exported.clone()].concat()
     }
 
     /// The `approve` entry that holds this call for a person.
@@ -128,7 +130,7 @@ impl Permit {
         self.findings.idempotency_key.as_deref()
     }
 
-    /// Each must find all of its ids before the call is sent.
+    /// Each must pass before the call is sent.
     pub fn record_checks(&self) -> &[RecordCheck] {
         &self.findings.record_checks
     }
@@ -136,5 +138,10 @@ impl Permit {
     /// For a watched role: what the call needs, and what the role would have objected to.
     pub fn observations(&self) -> &[Observation] {
         &self.findings.observations
+    }
+
+    /// For a watched role: the checks that it would make, each with what the call needs if it fails.
+    pub fn trials(&self) -> &[(RecordCheck, Grant)] {
+        &self.findings.trials
     }
 }

@@ -4,23 +4,46 @@ use foldhash::{HashMap, HashSet};
 use serde_json::{Map, Value, json};
 
 use crate::call::{Call, Style};
+use crate::condition::negated;
 use crate::refusal::{Code, Refusal};
 
-/// Which of these records lie inside a filter?
+/// Which of these records match a domain? All of them must, unless it describes forbidden ones.
 #[derive(Debug, Clone, PartialEq)]
 pub struct RecordCheck {
     pub model: String,
-    /// Sorted, with no repeats.
+    /// Sorted, with no repeats. A check for forbidden records that has none is about the whole model.
     pub ids: Vec<i64>,
     filter: Vec<Value>,
     companies: Option<Value>,
+    /// The answer if any record matches.
+    forbidden: Option<Box<Refusal>>,
 }
 
 impl RecordCheck {
     pub(crate) fn new(model: &str, ids: Vec<i64>, filter: Vec<Value>, companies: Option<Value>) -> Self {
-        let mut check = Self { model: model.to_owned(), ids, filter, companies };
+        let mut check = Self { model: model.to_owned(), ids, filter, companies, forbidden: None };
         check.tidy();
         check
+    }
+
+    pub(crate) fn forbidding(self, refusal: Refusal) -> Self {
+        Self { forbidden: Some(refusal.into()), ..self }
+    }
+
+    /// The same check, but one that an id which does not exist passes.
+    pub(crate) fn for_existing_records(self) -> Self {
+        if self.forbidden.is_some() {
+            return self;
+        }
+        let refusal = self.refusal();
+        Self { filter: negated(&self.filter), ..self }.forbidding(refusal)
+    }
+
+    /// Drops the other ids, and says whether anything is left to ask.
+    pub fn keep_ids(&mut self, wanted: impl Fn(i64) -> bool) -> bool {
+        let is_about_all = self.ids.is_empty();
+        self.ids.retain(|id| wanted(*id));
+        is_about_all || !self.ids.is_empty()
     }
 
     pub(crate) fn tidy(&mut self) {
@@ -28,16 +51,18 @@ impl RecordCheck {
         self.ids.dedup();
     }
 
-    pub(crate) fn asks(&self, model: &str, filter: &[Value]) -> bool {
-        self.model == model && self.filter == filter
+    pub(crate) fn asks(&self, model: &str, filter: &[Value], forbids: bool) -> bool {
+        self.model == model && self.filter == filter && self.forbidden.is_some() == forbids
     }
 
-    /// A `search` to run as the caller. It gives the ids that lie inside.
+    /// A `search` to run as the caller. It gives ids that match.
     pub fn call(&self, style: Style) -> Call {
-        let domain = self.filter.iter().cloned().chain([json!(["id", "in", self.ids])]).collect();
+        let among = (self.forbidden.is_none() || !self.ids.is_empty()).then(|| json!(["id", "in", self.ids]));
+        let domain = self.filter.iter().cloned().chain(among).collect();
         let mut context = Map::from_iter([("active_test".to_owned(), false.into())]);
         context.extend(self.companies.clone().map(|companies| ("allowed_company_ids".to_owned(), companies)));
         let (mut args, mut kwargs) = (Vec::new(), Map::from_iter([("context".to_owned(), context.into())]));
+        kwargs.extend(self.forbidden.as_ref().map(|_| ("limit".to_owned(), 1.into())));
         match style {
             Style::Positional => args.push(domain),
             Style::Named => kwargs.extend([("domain".to_owned(), domain)]),
@@ -45,8 +70,17 @@ impl RecordCheck {
         Call { model: self.model.clone(), method: "search".to_owned(), args, kwargs, style }
     }
 
+    /// `found` is the result of [`RecordCheck::call`], sorted.
+    pub fn verdict(&self, found: &[i64]) -> Result<(), Refusal> {
+        match &self.forbidden {
+            Some(refusal) if !found.is_empty() => Err(Refusal::clone(refusal)),
+            None if self.ids.iter().any(|id| found.binary_search(id).is_err()) => Err(self.refusal()),
+            _ => Ok(()),
+        }
+    }
+
     /// The same for a record outside the filter as for one that does not exist.
-    pub fn refusal(&self) -> Refusal {
+    fn refusal(&self) -> Refusal {
         let message = format!(
             "This call names {} records that do not exist or lie outside the role's filter. Use ids that a search gave.",
             self.model

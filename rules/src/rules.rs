@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use crate::call::{Call, Style};
+use crate::pattern::fields_named;
 use crate::policy::{DEFAULT_ROLE, Policy, PolicyError, fold};
 use crate::role::{Compiler, Role, Visibility};
 use crate::schema::Schema;
+use crate::shipped::{ReadCheck, shipped};
 
 #[derive(Debug)]
 pub struct Rules {
@@ -15,6 +18,10 @@ pub struct Rules {
     schema: Arc<Schema>,
     roles: BTreeMap<String, Arc<Role>>,
     by_login: HashMap<String, Arc<Role>>,
+    /// The logins of `by_login`, in lower case.
+    folded_logins: HashSet<String>,
+    logins_can_repeat: bool,
+    read_check: &'static ReadCheck,
 }
 
 impl Rules {
@@ -23,14 +30,43 @@ impl Rules {
         let (mut roles, mut by_login) = (BTreeMap::new(), HashMap::default());
         for (name, section) in &policy.roles {
             let role = Arc::new(compiler.role(name, section)?);
-            by_login.extend(section.logins.iter().map(|login| (fold(login), role.clone())));
+            by_login.extend(section.logins.iter().map(|login| (login.to_string(), role.clone())));
             roles.insert(name.clone(), role);
         }
-        Ok(Self { policy, schema, roles, by_login })
+        let folded_logins = by_login.keys().map(|login| fold(login)).collect();
+        let facts = &shipped()?.odoo;
+        let logins_can_repeat = !fields_named(&schema, &facts.login_scope).is_empty();
+        let read_check = facts.read_checks.iter().find(|check| check.versions.include(schema.version()));
+        let read_check = read_check.ok_or_else(|| PolicyError::unplaced("this Odoo's version is unknown".into()))?;
+        Ok(Self { policy, schema, roles, by_login, folded_logins, logins_can_repeat, read_check })
     }
 
+    /// To Odoo, `Admin` is another user than `admin`. One whom the policy names but for letter case gets no role: the
+    /// named role may be meant for the other, and the default role may be wider than the one meant for this user.
     pub fn role_for(&self, login: &str) -> Option<&Arc<Role>> {
-        self.by_login.get(login).or_else(|| self.by_login.get(&fold(login))).or_else(|| self.role(DEFAULT_ROLE))
+        self.by_login.get(login).or_else(|| self.role(DEFAULT_ROLE).filter(|_| !self.names_a_namesake_of(login)))
+    }
+
+    /// Why [`Rules::role_for`] gives none.
+    pub fn why_no_role(&self, login: &str) -> String {
+        let cause =
+            if self.names_a_namesake_of(login) { ", since it names that login in another letter case" } else { "" };
+        format!("The policy gives {login:?} no role{cause}.")
+    }
+
+    fn names_a_namesake_of(&self, login: &str) -> bool {
+        !self.folded_logins.is_empty() && self.folded_logins.contains(&fold(login))
+    }
+
+    /// Whether Odoo lets two users have the same login, as it does on two websites.
+    pub fn logins_can_repeat(&self) -> bool {
+        self.logins_can_repeat
+    }
+
+    /// The call that asks Odoo whether its caller may read a model.
+    pub fn read_check(&self, model: &str) -> Call {
+        let (method, args) = (self.read_check.method.clone(), self.read_check.args.clone());
+        Call { model: model.to_owned(), method, args, kwargs: Default::default(), style: Style::Positional }
     }
 
     pub fn role(&self, name: &str) -> Option<&Arc<Role>> {

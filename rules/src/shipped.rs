@@ -61,11 +61,17 @@ pub(crate) struct OdooFacts {
     pub unserialisable_fields: Vec<String>,
     pub evaluated_fields: Vec<String>,
     pub partial_copies: Vec<PartialCopy>,
+    pub private_records: PrivateRecordFacts,
+    pub read_checks: Vec<ReadCheck>,
+    pub external_ids: String,
     pub context_keys: Vec<String>,
     pub metadata_keys: Vec<String>,
     pub operators: Vec<String>,
     pub date_parts: Vec<String>,
     pub any_since: u32,
+    pub negative_search_needs_relations_since: u32,
+    pub references_exported_as_ids_since: u32,
+    pub login_scope: String,
     pub closed_methods: Vec<String>,
     pub user_errors: Vec<String>,
     pub harmless_errors: Vec<String>,
@@ -90,6 +96,24 @@ pub(crate) struct PartialCopy {
     pub regex: String,
     #[serde(skip)]
     pub compiled: OnceLock<Option<Arc<Regex>>>,
+}
+
+/// While `link` is hidden, so are `fields` on each record of its target whose `marker` is `value`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PrivateRecordFacts {
+    pub link: String,
+    pub marker: String,
+    pub value: String,
+    pub fields: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ReadCheck {
+    pub versions: Versions,
+    pub method: String,
+    pub args: Vec<Value>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -28,6 +28,31 @@ pub enum Grant {
     Rows(u64),
     /// A model or `model.method`, with an objection that `suggest` leaves to the operator.
     Other(String),
+    /// A context key, a wizard or a technical model that the role lacks, and that could lead past what it hides.
+    Guarded(Box<Grant>),
+}
+
+impl Grant {
+    pub(crate) fn guarded_unless(self, is_harmless: bool) -> Self {
+        if is_harmless { self } else { Self::Guarded(self.into()) }
+    }
+
+    /// The protection that granting this would lift, as what a client did.
+    fn loosens(&self) -> Option<String> {
+        match self {
+            Self::Reveal(field) => Some(format!("named the hidden field {field}")),
+            Self::Writable(field) => Some(format!("wrote the read-only field {field}")),
+            Self::Unfiltered(model) => Some(format!("reached past the filter on {model}")),
+            Self::Guarded(grant) => match &**grant {
+                Self::Context(key) => Some(format!("used the context key {key:?}")),
+                Self::Read(name) | Self::Write(name) | Self::Delete(name) | Self::Call(name) => {
+                    Some(format!("used {name}, of a wizard or technical model"))
+                }
+                other => other.loosens(),
+            },
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -37,43 +62,53 @@ pub struct Observation {
     pub objection: Option<String>,
 }
 
-/// The policy with each observed role enforced, and granted just what its calls needed. Each protection that this
-/// lifts is named in a comment at the top.
-pub fn suggest(policy: &Policy, observed: &BTreeMap<String, BTreeSet<Grant>>) -> String {
-    let mut document: Table = policy.text().parse().unwrap_or_default();
-    for (name, grants) in observed {
-        let role = document.get_mut("roles").and_then(|roles| roles.get_mut(name)).and_then(Value::as_table_mut);
-        if let Some(role) = role {
-            narrow(role, grants);
-        }
-    }
-    let loosened = observed.iter().flat_map(|(role, grants)| grants.iter().map(move |grant| (role, grant)));
-    let notices = loosened.filter_map(|(role, grant)| match grant {
-        Grant::Reveal(field) => Some(format!("# CHECK: role {role:?} now sees {field}, since a client named it.\n")),
-        Grant::Writable(field) => Some(format!("# CHECK: role {role:?} may now write {field}.\n")),
-        Grant::Unfiltered(model) => Some(format!("# CHECK: role {role:?} has lost its filter on {model}.\n")),
-        _ => None,
-    });
-    notices.chain(toml::to_string_pretty(&document).ok()).collect()
+/// What `suggest` does where a watched client ran into one of its role's protections.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Protections {
+    Keep,
+    Lift,
 }
 
-fn narrow(role: &mut Table, grants: &BTreeSet<Grant>) {
-    for key in ["watch", "read", "write", "delete", "call", "context"] {
-        role.remove(key);
-    }
-    for grant in grants {
-        match grant {
-            Grant::Read(model) => add(role, "read", model),
-            Grant::Write(model) => add(role, "write", model),
-            Grant::Delete(model) => add(role, "delete", model),
-            Grant::Call(method) => add(role, "call", method),
-            Grant::Context(key) => add(role, "context", key),
-            Grant::Reveal(field) => reveal(role, field),
-            Grant::Writable(field) => remove_covering(role.get_mut("read_only"), field),
-            Grant::Unfiltered(model) => drop(role.get_mut("filters").and_then(|it| it.as_table_mut()?.remove(model))),
-            Grant::Rows(rows) => raise_max_rows(role, *rows),
-            Grant::AllFields(_) | Grant::Other(_) => {}
+/// The policy with each watched role that was observed enforced, and granted just what its calls needed. Each
+/// protection that a call ran into is named in a comment at the top.
+pub fn suggest(policy: &Policy, observed: &BTreeMap<String, BTreeSet<Grant>>, protections: Protections) -> String {
+    let mut document: Table = policy.text().parse().unwrap_or_default();
+    let mut notices = BTreeSet::new();
+    let outcome = match protections {
+        Protections::Keep => "This policy keeps that from it.",
+        Protections::Lift => "This policy allows that.",
+    };
+    for (name, grants) in observed.iter().filter(|(name, _)| policy.roles.get(*name).is_some_and(|role| role.watch)) {
+        let role = document.get_mut("roles").and_then(|roles| roles.get_mut(name)).and_then(Value::as_table_mut);
+        let Some(role) = role else { continue };
+        for key in ["watch", "read", "write", "delete", "call", "context"] {
+            role.remove(key);
         }
+        for needed in grants {
+            let deed = needed.loosens();
+            if deed.is_none() || protections == Protections::Lift {
+                grant(role, needed);
+            }
+            notices.extend(deed.map(|deed| format!("# CHECK: role {name:?} {deed}. {outcome}\n")));
+        }
+    }
+    notices.into_iter().chain(toml::to_string_pretty(&document).ok()).collect()
+}
+
+fn grant(role: &mut Table, needed: &Grant) {
+    match needed {
+        Grant::Read(model) => add(role, "read", model),
+        Grant::Write(model) => add(role, "write", model),
+        Grant::Delete(model) => add(role, "delete", model),
+        Grant::Call(method) => add(role, "call", method),
+        // In a policy, a star would stand for every key.
+        Grant::Context(key) if !key.contains('*') => add(role, "context", key),
+        Grant::Reveal(field) => reveal(role, field),
+        Grant::Writable(field) => remove_covering(role.get_mut("read_only"), field),
+        Grant::Unfiltered(model) => drop(role.get_mut("filters").and_then(|it| it.as_table_mut()?.remove(model))),
+        Grant::Rows(rows) => raise_max_rows(role, *rows),
+        Grant::Guarded(inner) => grant(role, inner),
+        Grant::Context(_) | Grant::AllFields(_) | Grant::Other(_) => {}
     }
 }
 

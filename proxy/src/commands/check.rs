@@ -19,9 +19,9 @@ pub struct Args {
     /// List every field where the report would only count them
     #[arg(long)]
     all: bool,
-    /// Exit with 1 on a warning too
+    /// Exit with 0 in spite of warnings
     #[arg(long)]
-    strict: bool,
+    allow_warnings: bool,
     #[command(flatten)]
     roles: RoleOptions,
 }
@@ -38,7 +38,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         writeln!(out, "warning: {warning}")?;
     }
     writeln!(out, "The policy is valid for {} on Odoo {}.", account.odoo.database(), schema.version())?;
-    Ok(if args.strict && !warnings.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    if warnings.is_empty() || args.allow_warnings {
+        return Ok(ExitCode::SUCCESS);
+    }
+    eprintln!("Mend each warning, or accept them with --allow-warnings.");
+    Ok(ExitCode::FAILURE)
 }
 
 /// The fields that are hidden for one reason, and those that follow from them.

@@ -15,6 +15,7 @@ mod serve;
 mod store;
 mod suggest;
 mod token;
+mod variables;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -81,10 +82,7 @@ impl Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let matches = with_environment(Command::command()).get_matches();
-    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    match runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(command.run())) {
+    match run() {
         Ok(status) => status,
         Err(error) if reader_left(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -92,6 +90,13 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    let parser = variables::for_each_flag(Command::command());
+    variables::tidy(&parser)?;
+    let command = Command::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit());
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?.block_on(command.run())
 }
 
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
@@ -104,16 +109,4 @@ fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
 /// Output that is piped into `head` ends like this.
 fn reader_left(error: &anyhow::Error) -> bool {
     error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
-}
-
-/// Lets `FIREWALL_<FLAG>` stand in for each flag that does not name a variable of its own.
-fn with_environment(command: clap::Command) -> clap::Command {
-    command.mut_subcommands(with_environment).mut_args(|arg| match arg.get_long() {
-        Some(flag) if arg.get_env().is_none() => {
-            let variable = format!("FIREWALL_{}", flag.to_uppercase().replace('-', "_"));
-            // A store's URL can hold a password, which --help must not print.
-            arg.env(&*variable.leak()).hide_env_values(true)
-        }
-        _ => arg,
-    })
 }

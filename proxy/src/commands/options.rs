@@ -7,14 +7,22 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::value_parser;
 use odoo_firewall_outbound::{Trust, proxy_for};
-use odoo_firewall_rules::{BUILT_IN_POLICY, Policy, Rules, Schema};
+use odoo_firewall_rules::{BUILT_IN_POLICY, Policy};
 use odoo_firewall_store::{Access, Options, Store};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
+use super::variables::unquoted;
+use crate::identity::is_api_key;
 use crate::limits::MIB;
 use crate::odoo::{Account, Odoo, Settings};
-use crate::{schema, server};
+use crate::server;
+
+const ODOO_KEY: &str = "FIREWALL_ODOO_KEY";
+const AUDIT_KEY: &str = "FIREWALL_AUDIT_KEY";
+pub const CLIENT_KEY: &str = "FIREWALL_CLIENT_KEY";
+/// The variables that are no flags. Each may also come from the file that its name with `_FILE` points at.
+pub const SECRETS: [&str; 3] = [ODOO_KEY, AUDIT_KEY, CLIENT_KEY];
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Odoo")]
@@ -61,9 +69,7 @@ impl OdooOptions {
     }
 
     fn key(&self) -> anyhow::Result<SecretString> {
-        secret("FIREWALL_ODOO_KEY")?.with_context(|| {
-            format!("set FIREWALL_ODOO_KEY (or FIREWALL_ODOO_KEY_FILE) to the API key or password of {:?}", self.login)
-        })
+        key_of(&self.login, ODOO_KEY)
     }
 
     /// A client that has not spoken to Odoo yet.
@@ -107,13 +113,6 @@ impl PolicyOptions {
         Policy::parse(&text).map(Arc::new).map_err(|error| self.error(error))
     }
 
-    /// Compiles the policy against Odoo's schema as it is now.
-    pub async fn compile(&self, account: &Account) -> anyhow::Result<Rules> {
-        let policy = self.load()?;
-        let schema = Schema::new(schema::crawl(account).await?);
-        Rules::compile(policy, Arc::new(schema)).map_err(|error| self.error(error))
-    }
-
     /// Says which policy an error is about.
     pub fn error(&self, error: impl std::fmt::Display) -> anyhow::Error {
         match &self.policy {
@@ -142,20 +141,29 @@ impl StoreOptions {
     }
 
     pub fn options(&self, access: Access) -> anyhow::Result<Options> {
-        let audit_key = secret("FIREWALL_AUDIT_KEY")?.map(|key| key.expose_secret().as_bytes().to_vec());
+        let audit_key = secret(AUDIT_KEY)?.map(|key| key.expose_secret().as_bytes().to_vec());
         Ok(Options { access, audit_key, ..Options::default() })
     }
 }
 
+/// A login's API key or password. Quotes and spaces round a key are a slip, but a password may have them.
+pub fn key_of(login: &str, variable: &str) -> anyhow::Result<SecretString> {
+    let missing = || format!("set {variable} (or {variable}_FILE) to the API key or password of {login:?}");
+    let given = secret(variable)?.with_context(missing)?;
+    let tidied = SecretString::from(unquoted(given.expose_secret()));
+    Ok(if is_api_key(&tidied) { tidied } else { given })
+}
+
 /// A secret from the environment variable `name`, or from the file that `<name>_FILE` names.
-pub fn secret(name: &str) -> anyhow::Result<Option<SecretString>> {
+fn secret(name: &str) -> anyhow::Result<Option<SecretString>> {
     let set = |variable: &str| std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
     let text = match (set(name), set(&format!("{name}_FILE"))) {
         (None, None) => return Ok(None),
         (Some(_), Some(_)) => bail!("both {name} and {name}_FILE are set; keep one"),
         (Some(value), None) => value,
-        (None, Some(path)) => std::fs::read_to_string(path.trim())
-            .with_context(|| format!("cannot read {path}, which {name}_FILE names"))?,
+        (None, Some(path)) => {
+            std::fs::read_to_string(&path).with_context(|| format!("cannot read {path}, which {name}_FILE names"))?
+        }
     };
     let text = text.trim_start_matches('\u{feff}').trim_matches(['\r', '\n']);
     ensure!(!text.is_empty(), "the file that {name}_FILE names is empty");

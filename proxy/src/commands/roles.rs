@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::{bail, ensure};
-use odoo_firewall_rules::{PolicyError, Role, Rules};
+use anyhow::bail;
+use odoo_firewall_rules::{Policy, PolicyError, Role, Rules, Schema};
 use odoo_firewall_store::Access;
 
 use super::options::{OdooOptions, PolicyOptions, StoreOptions, trimmed};
 use crate::odoo::Account;
-use crate::schema::LiveRules;
+use crate::schema::{self, LiveRules};
 
 #[derive(clap::Args)]
 pub struct RoleOptions {
@@ -32,10 +32,11 @@ pub struct Roles {
 
 impl RoleOptions {
     pub async fn compile(&self) -> anyhow::Result<Roles> {
+        let policy = self.policy.load()?;
         let account = self.odoo.connect().await?;
-        let rules = self.rules(&account).await?;
+        let rules = self.rules(&account, policy).await;
+        let rules = rules.map_err(|error| if error.is::<PolicyError>() { self.policy.error(error) } else { error })?;
         let names: Vec<_> = rules.roles().map(|role| role.name()).collect();
-        ensure!(!names.is_empty(), "the policy has no role, so it refuses every login; add [roles.default]");
         let chosen = match &self.role {
             None => rules.roles().cloned().collect(),
             Some(name) => match rules.role(name) {
@@ -46,11 +47,13 @@ impl RoleOptions {
         Ok(Roles { account, rules, chosen })
     }
 
-    async fn rules(&self, account: &Account) -> anyhow::Result<Arc<Rules>> {
-        let Some(store) = self.store.clone() else { return self.policy.compile(account).await.map(Arc::new) };
-        let policy = self.policy.load()?;
-        let store = StoreOptions { store }.open_with(Access::Create).await?;
-        let live = LiveRules::load(account.clone(), store, policy).await;
-        Ok(live.map_err(|error| if error.is::<PolicyError>() { self.policy.error(error) } else { error })?.current())
+    async fn rules(&self, account: &Account, policy: Arc<Policy>) -> anyhow::Result<Arc<Rules>> {
+        if let Some(store) = self.store.clone() {
+            let store = StoreOptions { store }.open_with(Access::Create).await?;
+            return Ok(LiveRules::load(account.clone(), store, policy).await?.current());
+        }
+        let rules = Rules::compile(policy, Arc::new(Schema::new(schema::crawl(account).await?)))?;
+        schema::check_logins(account, rules.policy()).await?;
+        Ok(Arc::new(rules))
     }
 }

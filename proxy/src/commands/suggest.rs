@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use odoo_firewall_rules::{Grant, Observation, suggest};
+use odoo_firewall_rules::{Grant, Observation, Protections, suggest};
 
 use super::options::{PolicyOptions, StoreOptions};
 
@@ -18,6 +18,9 @@ pub struct Args {
     /// List what the watched roles would have refused or hidden, instead of printing a policy
     #[arg(long)]
     objections: bool,
+    /// Also grant the hidden fields, filtered records, context keys and technical models that clients used
+    #[arg(long)]
+    loosen: bool,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -35,7 +38,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         objections.extend(objection.map(|objection| format!("{role}: {objection}\n")));
         grants.entry(role).or_default().insert(grant);
     }
-    let text = if args.objections { objections.into_iter().collect() } else { suggest(&policy, &grants) };
+    let protections = if args.loosen { Protections::Lift } else { Protections::Keep };
+    let text = if args.objections { objections.into_iter().collect() } else { suggest(&policy, &grants, protections) };
     std::io::stdout().write_all(text.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

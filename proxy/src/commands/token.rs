@@ -3,14 +3,14 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use chrono::{DateTime, TimeDelta, Utc};
 use odoo_firewall_rules::Rules;
 use odoo_firewall_store::{Access, Token};
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::options::{OdooOptions, PolicyOptions, StoreOptions, secret, trimmed};
+use super::options::{CLIENT_KEY, OdooOptions, PolicyOptions, StoreOptions, key_of, trimmed};
 use super::store::Operator;
 use crate::identity::token::{Grant, REVOCATION_DELAY};
 use crate::odoo::Account;
@@ -83,12 +83,7 @@ async fn create(options: Create) -> anyhow::Result<()> {
     let own_account = options.odoo.connect().await?;
     let Account { login, credential, version, .. } = match &options.client {
         None => own_account.clone(),
-        Some(login) => {
-            let key = secret("FIREWALL_CLIENT_KEY")?;
-            let key =
-                key.with_context(|| format!("set FIREWALL_CLIENT_KEY to the API key or password of {login:?}"))?;
-            Account::sign_in(options.odoo.client()?, login, key).await?
-        }
+        Some(login) => Account::sign_in(options.odoo.client()?, login, key_of(login, CLIENT_KEY)?).await?,
     };
     let store = options.store.open_with(Access::Create).await?;
     let rules = LiveRules::load(own_account, store.clone(), policy).await?.current();
@@ -111,7 +106,7 @@ fn require_role(rules: &Rules, login: &str, role: Option<&str>) -> Result<(), St
     match role {
         Some(name) if rules.role(name).is_none() => Err(format!("there is no role {name:?}; it has: {}", roles())),
         None if rules.role_for(login).is_none() => {
-            Err(format!("{login:?} has no role; give --role one of: {}", roles()))
+            Err(format!("{} Give --role one of: {}", rules.why_no_role(login), roles()))
         }
         _ => Ok(()),
     }

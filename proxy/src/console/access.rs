@@ -7,7 +7,7 @@ use askama::Template;
 use http::header::{COOKIE, HOST, ORIGIN, RETRY_AFTER, SET_COOKIE};
 use http::request::Parts;
 use http::{Method, StatusCode};
-use odoo_firewall_rules::{Code, Rules, fold_login};
+use odoo_firewall_rules::{Code, Rules};
 use odoo_firewall_store::Event;
 use ring::digest::{SHA256, digest};
 use secrecy::ExposeSecret;
@@ -45,7 +45,7 @@ impl Viewer {
     }
 
     pub fn is(&self, login: &str) -> bool {
-        fold_login(&self.login) == fold_login(login)
+        self.login == login
     }
 
     pub fn require_token(&self, token: &str) -> Result<(), Problem> {

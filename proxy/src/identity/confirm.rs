@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, json};
 
 use super::proof::unauthenticated;
-use crate::odoo::{Credential, Odoo, OdooError, positional};
+use crate::odoo::{Account, Credential, Odoo, OdooError, positional};
 use crate::outcome::Failure;
 
 pub(super) async fn uid_of_login(
@@ -58,6 +58,17 @@ pub(super) async fn login_of(
         reply => reply.and_then(|reply| reply.parse::<Vec<User>>()).map_err(failure)?,
     };
     users.into_iter().next().map(|user| user.login).ok_or_else(rejected)
+}
+
+/// A login belongs to the internal user who has it, or else to the oldest. Any other user with that login gets a name
+/// of their own, and so neither its role nor its keys, approvals or budgets.
+pub(super) async fn unshared_login(account: &Account, login: String, uid: i64) -> Result<String, Failure> {
+    let first = json!({"order": "share, id", "limit": 1, "context": {"active_test": false}});
+    let owners = account.call::<Vec<i64>>("res.users", "search", json!([[["login", "=", login]]]), first).await;
+    match owners.map_err(|error| Failure::upstream(&error))?[..] {
+        [owner] if owner == uid => Ok(login),
+        _ => Ok(format!("{login} (user {uid})")),
+    }
 }
 
 fn failure(error: OdooError) -> Failure {

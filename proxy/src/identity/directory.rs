@@ -11,13 +11,14 @@ use odoo_firewall_store::{Store, Token};
 use secrecy::SecretString;
 use tokio::sync::Semaphore;
 
-use super::confirm::{login_of, rejected, uid_of_key, uid_of_login};
+use super::confirm::{login_of, rejected, uid_of_key, uid_of_login, unshared_login};
 use super::proof::{Claim, Identity, Proof, ProofDigest, TokenUse, unauthenticated};
 use super::session::Sessions;
 use super::throttle::Throttle;
 use super::token::Tokens;
-use crate::odoo::{Account, Credential, Odoo, OdooError};
+use crate::odoo::{Account, Credential, OdooError};
 use crate::outcome::Failure;
+use crate::schema::LiveRules;
 
 /// Odoo checks the credential again with every call, so this only delays noticing that a login was renamed.
 const CONFIRMED_FOR: Duration = Duration::from_secs(60);
@@ -27,8 +28,8 @@ const MOST_PROOFS: u64 = 100_000;
 const CONCURRENT_STRANGERS: usize = 4;
 
 pub struct Identities {
-    odoo: Arc<Odoo>,
-    odoo_version: u32,
+    account: Account,
+    rules: Arc<LiveRules>,
     confirmed: Cache<ProofDigest, Arc<Identity>>,
     /// The uids of proofs that Odoo has accepted before.
     familiar: Cache<ProofDigest, i64>,
@@ -39,10 +40,10 @@ pub struct Identities {
 }
 
 impl Identities {
-    pub fn new(account: &Account, store: &Store) -> anyhow::Result<Self> {
+    pub fn new(account: &Account, store: &Store, rules: Arc<LiveRules>) -> anyhow::Result<Self> {
         Ok(Self {
-            odoo: Arc::clone(&account.odoo),
-            odoo_version: account.version,
+            account: account.clone(),
+            rules,
             confirmed: Cache::builder().max_capacity(MOST_PROOFS).time_to_live(CONFIRMED_FOR).build(),
             familiar: Cache::builder().max_capacity(MOST_PROOFS).time_to_idle(FAMILIAR_FOR).build(),
             strangers: Semaphore::new(CONCURRENT_STRANGERS),
@@ -65,9 +66,12 @@ impl Identities {
                 Box::pin(once).await.map_err(Arc::unwrap_or_clone)?
             }
         };
-        require_unexpired(identity.expires_at)?;
-        if let Some(token) = &identity.token {
-            self.tokens.require_unrevoked(&token.id).await?;
+        if identity.ends.is_some() || identity.token.is_some() {
+            let now = Instant::now();
+            require_unexpired(identity.ends, now)?;
+            if let Some(token) = &identity.token {
+                self.tokens.require_unrevoked(&token.id, now).await?;
+            }
         }
         Ok(identity)
     }
@@ -80,7 +84,7 @@ impl Identities {
 
     /// Asks Odoo whether the credential still works, for an answer that Odoo itself will not be asked for.
     pub async fn reconfirm(&self, identity: &Identity, address: IpAddr) -> Result<(), Failure> {
-        let confirmed = login_of(&self.odoo, &identity.credential, Style::Positional, address).await;
+        let confirmed = login_of(&self.account.odoo, &identity.credential, Style::Positional, address).await;
         if confirmed.is_err() {
             self.confirmed.invalidate(&identity.digest).await;
         }
@@ -145,23 +149,31 @@ impl Identities {
         if proof.is_token() {
             let (token, credential) = self.tokens.open(&proof.secret).await?;
             require_own_token(&proof.claim, &token)?;
-            let expires_at = session_end.into_iter().chain(token.expires_at).min();
-            require_unexpired(expires_at)?;
-            let login = login_of(&self.odoo, &credential, Style::Positional, from).await?;
+            let ends = session_end.into_iter().chain(token.expires_at).min().map(instant_of);
+            require_unexpired(ends, Instant::now())?;
+            let login = self.name_of(&credential, Style::Positional, from).await?;
             let token = Some(TokenUse { id: token.id, role: Some(token.role).filter(|role| !role.is_empty()) });
-            return Ok(Identity { login, credential, token, expires_at, digest });
+            return Ok(Identity { login, credential, token, ends, digest });
         }
         let uid = match (&proof.claim, familiar_uid) {
             (Claim::Uid(uid), _) if i32::try_from(*uid).is_err() => return Err(rejected()),
             (&Claim::Uid(uid), _) | (_, Some(uid)) => uid,
-            (Claim::Login(login), None) => uid_of_login(&self.odoo, login, &proof.secret, from).await?,
-            _ if self.odoo_version >= 19 => uid_of_key(&self.odoo, &proof.secret, from).await?,
+            (Claim::Login(login), None) => uid_of_login(&self.account.odoo, login, &proof.secret, from).await?,
+            _ if self.account.version >= 19 => uid_of_key(&self.account.odoo, &proof.secret, from).await?,
             _ => return Err(unauthenticated("Before Odoo 19 a key needs its login: use Basic, or a firewall token.")),
         };
         let style = if matches!(proof.claim, Claim::Bearer) { Style::Named } else { Style::Positional };
         let credential = Credential { uid, secret: proof.secret };
-        let login = login_of(&self.odoo, &credential, style, from).await?;
-        Ok(Identity { login, credential, token: None, expires_at: session_end, digest })
+        let login = self.name_of(&credential, style, from).await?;
+        Ok(Identity { login, credential, token: None, ends: session_end.map(instant_of), digest })
+    }
+
+    async fn name_of(&self, credential: &Credential, style: Style, from: IpAddr) -> Result<String, Failure> {
+        let login = login_of(&self.account.odoo, credential, style, from).await?;
+        if self.rules.current().logins_can_repeat() {
+            return unshared_login(&self.account, login, credential.uid).await;
+        }
+        Ok(login)
     }
 }
 
@@ -174,9 +186,14 @@ fn require_own_token(claim: &Claim, token: &Token) -> Result<(), Failure> {
     if is_own { Ok(()) } else { Err(unauthenticated("This token belongs to another login. Check the login.")) }
 }
 
-fn require_unexpired(end: Option<DateTime<Utc>>) -> Result<(), Failure> {
+/// Worked out anew with each confirmation, so that a call needs only one clock.
+fn instant_of(time: DateTime<Utc>) -> Instant {
+    Instant::now() + (time - Utc::now()).to_std().unwrap_or_default()
+}
+
+fn require_unexpired(end: Option<Instant>, now: Instant) -> Result<(), Failure> {
     match end {
-        Some(end) if end <= Utc::now() => Err(unauthenticated(
+        Some(end) if end <= now => Err(unauthenticated(
             "This token or session has expired. Log in again, or ask the operator for a new token.",
         )),
         _ => Ok(()),

@@ -1,6 +1,7 @@
 //! What a client presents, and who that turns out to be.
 
-use chrono::{DateTime, Utc};
+use std::time::Instant;
+
 use odoo_firewall_rules::Code;
 use ring::digest::{Context, SHA256};
 use secrecy::{ExposeSecret, SecretString};
@@ -38,7 +39,7 @@ pub struct Identity {
     /// The firewall token that the client holds in place of the credential.
     pub token: Option<TokenUse>,
     /// When the token or the session ends.
-    pub(super) expires_at: Option<DateTime<Utc>>,
+    pub(super) ends: Option<Instant>,
     pub(super) digest: ProofDigest,
 }
 
@@ -77,7 +78,7 @@ impl Proof {
 }
 
 /// Odoo's API keys are 20 random bytes in hex.
-pub(super) fn is_api_key(secret: &SecretString) -> bool {
+pub fn is_api_key(secret: &SecretString) -> bool {
     let secret = secret.expose_secret();
     secret.len() == 40 && secret.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

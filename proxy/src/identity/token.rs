@@ -96,25 +96,25 @@ impl Tokens {
     }
 
     /// One read of the store serves all calls for the length of [`REVOCATION_DELAY`].
-    pub(super) async fn require_unrevoked(&self, id: &str) -> Result<(), Failure> {
-        let is_revoked = match self.recently_revoked(id) {
+    pub(super) async fn require_unrevoked(&self, id: &str, now: Instant) -> Result<(), Failure> {
+        let is_revoked = match self.recently_revoked(id, now) {
             Some(known) => known,
             None => Box::pin(self.read_revoked(id)).await?,
         };
         if is_revoked { Err(revoked()) } else { Ok(()) }
     }
 
-    fn recently_revoked(&self, id: &str) -> Option<bool> {
+    fn recently_revoked(&self, id: &str, now: Instant) -> Option<bool> {
         let list = self.revoked.load();
-        list.as_ref().filter(|list| list.as_of.elapsed() < REVOCATION_DELAY).map(|list| list.ids.contains(id))
+        list.as_ref().filter(|list| now - list.as_of < REVOCATION_DELAY).map(|list| list.ids.contains(id))
     }
 
     async fn read_revoked(&self, id: &str) -> Result<bool, Failure> {
         let _only_reader = self.reading.lock().await;
-        if let Some(known) = self.recently_revoked(id) {
+        let as_of = Instant::now();
+        if let Some(known) = self.recently_revoked(id, as_of) {
             return Ok(known);
         }
-        let as_of = Instant::now();
         let tokens = self.store.tokens().await.map_err(|error| Failure::store(&error))?;
         let ids: HashSet<String> = tokens.into_iter().filter_map(|token| token.revoked_at.map(|_| token.id)).collect();
         let is_revoked = ids.contains(id);

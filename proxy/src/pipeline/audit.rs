@@ -55,8 +55,14 @@ impl Exchange {
         Box::pin(self.gateway.store.record(event)).await.map(drop).map_err(|error| Failure::store(&error))
     }
 
-    pub(super) fn record_observations(&self, permit: &Permit) {
+    /// A trial that Odoo does not answer stops nothing: watching never breaks a call.
+    pub(super) async fn record_observations(&self, permit: &Permit) {
         permit.observations().iter().for_each(|observation| self.observe(observation));
+        for (check, grant) in permit.trials() {
+            if let Ok(Err(refusal)) = self.find(check).await.map(|found| check.verdict(&found)) {
+                self.observe(&Observation { grant: grant.clone(), objection: Some(refusal.to_string()) });
+            }
+        }
     }
 
     /// Only a result shows how many rows a watched call needs.

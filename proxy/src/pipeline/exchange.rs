@@ -62,7 +62,9 @@ impl Exchange {
             }
             decided => decided?,
         };
-        self.record_observations(&permit);
+        if self.role.watched() {
+            Box::pin(self.record_observations(&permit)).await;
+        }
         Ok(permit)
     }
 
@@ -105,10 +107,7 @@ impl Exchange {
     /// Refuses unless each record that a call names is inside the role's filter.
     pub async fn check_records(&self, checks: &[RecordCheck]) -> Result<(), Failure> {
         for check in checks {
-            let found = Box::pin(self.find(check)).await?;
-            if !check.ids.iter().all(|id| found.binary_search(id).is_ok()) {
-                return Err(check.refusal().into());
-            }
+            check.verdict(&Box::pin(self.find(check)).await?)?;
         }
         Ok(())
     }
@@ -183,8 +182,8 @@ impl Exchange {
         self.gateway.identities.reconfirm(&self.identity, self.origin.address).await
     }
 
-    /// Those of a check's ids that are inside the role's filter, sorted.
-    async fn find(&self, check: &RecordCheck) -> Result<Vec<i64>, Failure> {
+    /// The records that match a check, sorted.
+    pub(super) async fn find(&self, check: &RecordCheck) -> Result<Vec<i64>, Failure> {
         let mut found: Vec<i64> = self.ask_for(&check.call(Style::Positional)).await?;
         found.sort_unstable();
         Ok(found)
@@ -214,7 +213,7 @@ fn role_of(identity: &Identity, rules: &Rules) -> Result<Arc<Role>, Failure> {
     role.cloned().ok_or_else(|| {
         let message = match token_role {
             Some(name) => format!("The policy no longer has this token's role, {name:?}. Ask for a new token."),
-            None => format!("The policy gives {:?} no role. Ask the firewall's operator for one.", identity.login),
+            None => format!("{} Ask the firewall's operator for one.", rules.why_no_role(&identity.login)),
         };
         Failure::refused(Code::Unauthenticated, message)
     })

@@ -20,7 +20,7 @@ pub struct Gateway {
     pub account: Account,
     pub odoo: Arc<Odoo>,
     pub store: Store,
-    pub rules: LiveRules,
+    pub rules: Arc<LiveRules>,
     pub identities: Identities,
     pub(super) budgets: Budgets,
     pub(super) rights: OdooRights,
@@ -29,10 +29,11 @@ pub struct Gateway {
 impl Gateway {
     /// Loads the schema, and starts the background work on the current runtime.
     pub async fn start(account: Account, store: Store, policy: Arc<Policy>) -> anyhow::Result<Arc<Self>> {
+        let rules = Arc::new(LiveRules::load(account.clone(), store.clone(), policy).await?);
         let gateway = Arc::new(Self {
             odoo: Arc::clone(&account.odoo),
-            rules: LiveRules::load(account.clone(), store.clone(), policy).await?,
-            identities: Identities::new(&account, &store)?,
+            identities: Identities::new(&account, &store, Arc::clone(&rules))?,
+            rules,
             budgets: Budgets::default(),
             rights: OdooRights::default(),
             account,

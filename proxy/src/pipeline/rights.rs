@@ -70,10 +70,7 @@ impl Exchange {
 
     async fn may_read(&self, model: &str) -> Result<bool, Failure> {
         let ask = async {
-            let call = match self.gateway.account.version {
-                18.. => positional(model, "has_access", json!([[], "read"]), json!({})),
-                _ => positional(model, "check_access_rights", json!(["read", false]), json!({})),
-            };
+            let call = self.rules.read_check(model);
             match self.ask(&call).await.and_then(|reply| reply.parse()) {
                 Err(error @ OdooError::Fault(_)) if !error.is_access_denied() => Ok(false),
                 answer => answer.map_err(|error| self.failure(&call, error)),

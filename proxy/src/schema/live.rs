@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::{crawl, fingerprint, logins};
-use crate::odoo::{Account, OdooError};
+use crate::odoo::Account;
 
 /// However many clients misspell names, Odoo is asked about its schema no more often than this.
 const TIME_BETWEEN_CHECKS: Duration = Duration::from_secs(2);
@@ -107,9 +107,9 @@ impl LiveRules {
         let (old, new) = (self.current(), compile(policy, Arc::clone(&schema)).await?);
         let checking = check_logins(&self.account, &new);
         let vetted = logins::named(old.policy());
-        let is_vetted =
-            has_default_role(&old) && logins::named(new.policy()).keys().all(|login| vetted.contains_key(login));
-        if is_vetted || !has_default_role(&new) {
+        let is_vetted = old.policy().has_default_role()
+            && logins::named(new.policy()).keys().all(|login| vetted.contains_key(login));
+        if is_vetted || !new.policy().has_default_role() {
             // Hiding one more field must not wait for a busy Odoo.
             let outcome = tokio::time::timeout(PATIENCE_WITH_OLD_LOGINS, checking).await.unwrap_or(Ok(()));
             outcome.or_else(|error| if error.is::<PolicyError>() { Err(error) } else { Ok(()) })?;
@@ -157,25 +157,8 @@ async fn compile(policy: Arc<Policy>, schema: Arc<Schema>) -> anyhow::Result<Rul
     Ok(tokio::task::spawn_blocking(|| Rules::compile(policy, schema)).await??)
 }
 
-fn has_default_role(rules: &Rules) -> bool {
-    rules.role("default").is_some()
-}
-
 async fn check_logins(account: &Account, rules: &Rules) -> anyhow::Result<()> {
-    match logins::unknown_logins(account, rules.policy()).await {
-        Ok(unknown) => {
-            // Without a default role, the login that was meant has no role, and is refused.
-            if let Some(login) = unknown.iter().find(|login| login.looks_misspelt && has_default_role(rules)) {
-                let message = format!("{} Correct or remove it, or create that user first.", login.sentence);
-                return Err(PolicyError { place: None, message }.into());
-            }
-            unknown.iter().for_each(|login| tracing::warn!("{}", login.sentence));
-        }
-        Err(OdooError::Fault(fault)) if fault.status == 403 => {
-            tracing::warn!("the policy's logins were not checked, as {:?} may not list users", account.login);
-        }
-        Err(error) => return Err(error.into()),
-    }
+    logins::check_logins(account, rules.policy()).await?.iter().for_each(|remark| tracing::warn!("{remark}"));
     Ok(())
 }
 

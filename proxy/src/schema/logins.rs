@@ -1,27 +1,45 @@
-//! Checks that the logins which a policy names exist. A misspelt one would leave the real login in the default role.
+//! Checks that the logins which a policy names exist. A misspelt one would leave the real login in the default role,
+//! and its own role to whoever signs up under that spelling.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use odoo_firewall_rules::{Policy, did_you_mean, fold_login};
+use odoo_firewall_rules::{Policy, PolicyError, did_you_mean, fold_login};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::odoo::{Account, OdooError};
 
-/// Each login, in lower case, with a sentence's start that says where the policy names it.
-pub(super) fn named(policy: &Policy) -> BTreeMap<String, String> {
+/// Each login, with a sentence's start that says where the policy names it.
+pub(super) fn named(policy: &Policy) -> BTreeMap<&str, String> {
     let console = policy.console.viewers.iter().chain(&policy.console.approvers);
-    let console = console.map(|login| (fold_login(login), format!("[console] names the login `{login}`")));
-    let roles =
-        policy.logins().map(|(login, role)| (fold_login(login), format!("role `{role}` names the login `{login}`")));
+    let console = console.map(|login| (login.trim(), format!("[console] names the login `{login}`")));
+    let roles = policy.logins().map(|(login, role)| (login, format!("role `{role}` names the login `{login}`")));
     console.chain(roles).collect()
 }
 
 /// A login that the policy names and Odoo lacks.
 pub struct UnknownLogin {
     pub sentence: String,
-    /// A role names it, and a login that no role names is close to it. Any other may just not exist yet.
-    pub looks_misspelt: bool,
+    /// It stands for a user whom Odoo spells otherwise. Any other may just not exist yet.
+    is_mistake: bool,
+}
+
+/// Gives a `PolicyError` for a mistake, and else what the operator should know.
+pub async fn check_logins(account: &Account, policy: &Policy) -> anyhow::Result<Vec<String>> {
+    let unknown = match unknown_logins(account, policy).await {
+        Err(OdooError::Fault(fault)) if fault.status == 403 => {
+            return Ok(vec![format!(
+                "the policy's logins were not checked, as {:?} may not list users",
+                account.login
+            )]);
+        }
+        other => other?,
+    };
+    if let Some(login) = unknown.iter().find(|login| login.is_mistake) {
+        let message = format!("{} Correct or remove it, or create that user first.", login.sentence);
+        return Err(PolicyError { place: None, message }.into());
+    }
+    Ok(unknown.into_iter().map(|login| login.sentence).collect())
 }
 
 /// A `Fault` means that the firewall's login may not list users.
@@ -33,14 +51,23 @@ pub async fn unknown_logins(account: &Account, policy: &Policy) -> Result<Vec<Un
     for domain in [exact_names, json!([])] {
         if !missing.is_empty() {
             known = logins(account, domain).await?;
-            known.iter().for_each(|login| drop(missing.remove(login)));
+            known.iter().for_each(|login| drop(missing.remove(login.as_str())));
         }
     }
-    let in_roles: BTreeSet<_> = policy.logins().map(|(login, _)| fold_login(login)).collect();
-    let describe = |(login, naming): (String, String)| {
-        let hint = did_you_mean(&login, known.iter().filter(|known| !in_roles.contains(*known)).map(String::as_str));
-        let looks_misspelt = in_roles.contains(&login) && !hint.is_empty();
-        UnknownLogin { sentence: format!("{naming}, which Odoo does not have.{hint}"), looks_misspelt }
+    let spellings: BTreeMap<_, _> = known.iter().map(|login| (fold_login(login), login)).collect();
+    let in_roles: BTreeSet<_> = policy.logins().map(|(login, _)| login).collect();
+    let describe = |(login, naming): (&str, String)| {
+        let (hint, is_mistake) = match spellings.get(&fold_login(login)) {
+            Some(spelling) => (format!(" Letter case counts in Odoo. Did you mean `{spelling}`?"), true),
+            None => {
+                let without_role = spellings.iter().filter(|(_, spelling)| !in_roles.contains(spelling.as_str()));
+                let hint = did_you_mean(login, without_role.map(|(folded, _)| folded.as_str()));
+                // Without a default role, the login that was meant has no role, and is refused.
+                let is_mistake = !hint.is_empty() && in_roles.contains(login) && policy.has_default_role();
+                (hint, is_mistake)
+            }
+        };
+        UnknownLogin { sentence: format!("{naming}, which Odoo does not have.{hint}"), is_mistake }
     };
     Ok(missing.into_iter().map(describe).collect())
 }
@@ -52,5 +79,5 @@ async fn logins(account: &Account, domain: Value) -> Result<Vec<String>, OdooErr
     }
     let options = json!({"fields": ["login"], "order": "id", "context": {"active_test": false}});
     let users: Vec<User> = account.call("res.users", "search_read", json!([domain]), options).await?;
-    Ok(users.iter().map(|user| fold_login(&user.login)).collect())
+    Ok(users.into_iter().map(|user| user.login).collect())
 }

@@ -8,4 +8,4 @@ mod logins;
 pub use crawl::crawl;
 pub use fingerprint::fingerprint;
 pub use live::LiveRules;
-pub use logins::unknown_logins;
+pub use logins::{check_logins, unknown_logins};

@@ -97,6 +97,7 @@ pub async fn rebuild(job: Job<'_>, kept: Vec<Kept>, lookup: &Lookup<'_>) -> Resu
         results.push(match (whole, returns(&call)) {
             (Some(whole), _) => whole,
             _ if !is_write(permit) => lookup.exchange.ask(&call).await?.parse()?,
+            (_, Returns::Exported) => lookup.exchange.ask(&call).await?.parse()?,
             (_, Returns::Created | Returns::Plain) => shaped(permit, brief),
             (_, Returns::Loaded) => json!({"ids": brief, "messages": [], "nextrow": 0}),
             (_, Returns::Labelled) => {

@@ -87,8 +87,7 @@ impl<'a> Job<'a> {
     pub async fn check_records(self, exchange: &Exchange) -> Result<(), Failure> {
         for (step, permit) in self.steps.iter().enumerate() {
             let mut checks = permit.record_checks().to_vec();
-            checks.iter_mut().for_each(|check| check.ids = self.real_ids(&check.ids));
-            checks.retain(|check| !check.ids.is_empty());
+            checks.retain_mut(|check| check.keep_ids(|id| self.placeholders.is_real(id)));
             let checked = exchange.check_records(&checks).await;
             checked.map_err(|failure| Failure { step: self.named_step(Some(step)), ..failure })?;
         }

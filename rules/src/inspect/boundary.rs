@@ -12,6 +12,10 @@ use crate::watch::Grant;
 impl<'a> Inspection<'a> {
     /// The records must lie inside the model's filter, if it has one.
     pub(super) fn inside(&mut self, model: &Model, ids: Vec<i64>) {
+        // An onchange answers with the fields of the records that its values name.
+        if self.drafting {
+            self.none_private(model, &ids);
+        }
         if let Some(filter) = self.role.filters.get(&model.id) {
             self.matching(model, ids, filter);
         }
@@ -21,7 +25,7 @@ impl<'a> Inspection<'a> {
         if ids.is_empty() {
             return;
         }
-        match self.findings.record_checks.iter_mut().find(|check| check.asks(&model.name, domain)) {
+        match self.findings.record_checks.iter_mut().find(|check| check.asks(&model.name, domain, false)) {
             Some(check) => check.ids.extend(ids),
             None => {
                 let check = RecordCheck::new(&model.name, ids, domain.to_vec(), self.companies.clone());

@@ -71,9 +71,10 @@ impl Inspection<'_> {
         if role.common.facts.context_keys.iter().any(|known| known == key) {
             return Ok(());
         }
+        let is_allowed = role.grants.allows_context(key);
         self.require(
-            role.grants.allows_context(key),
-            || Grant::Context(key.to_owned()),
+            is_allowed,
+            || Grant::Context(key.to_owned()).guarded_unless(is_allowed || !role.guards),
             || {
                 let message = format!(
                     "Role `{}` may not use the context key {}. Remove it, or ask the firewall's operator to add it \

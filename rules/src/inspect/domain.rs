@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::path::Path;
 use super::{Checked, Inspection, malformed};
-use crate::condition::{Leaf, as_list, conjuncts, is_falsy};
+use crate::condition::{Leaf, as_list, conjuncts, is_falsy, is_whole};
 use crate::method::Access;
 use crate::refusal::{Quoted, Refusal};
 use crate::schema::{Field, Kind, LABEL, Model};
@@ -27,6 +27,7 @@ impl<'a> Inspection<'a> {
     pub(super) fn own_domain(&mut self, domain: &mut Value) -> Checked {
         let (role, model) = (self.role, self.model);
         self.domain(model, domain)?;
+        self.try_filter(domain);
         let narrowing = role.filters.get(&model.id).into_iter().chain(role.catalogues.get(&model.id)).flatten();
         prepend(narrowing.cloned().chain(std::mem::take(&mut self.searched)).collect(), domain);
         Ok(())
@@ -43,23 +44,35 @@ impl<'a> Inspection<'a> {
     pub(super) fn domain(&mut self, model: &Model, domain: &mut Value) -> Checked {
         let terms = match domain {
             Value::Null | Value::Bool(_) => return Ok(()),
-            Value::Array(terms) if conjuncts(terms).is_some() => terms,
+            Value::Array(terms) if is_whole(terms) => terms,
             _ => return Err(not_a_domain()),
         };
-        let mut checked = Vec::with_capacity(terms.len());
-        for term in terms.drain(..) {
-            self.term(model, term, &mut checked)?;
+        let mut replacements = Vec::new();
+        for (index, term) in terms.iter_mut().enumerate() {
+            replacements.extend(self.replacement(model, term)?.map(|expression| (index, expression)));
         }
-        *terms = checked;
+        // Most domains need no change, and a long one would take longer to copy than to check.
+        if !replacements.is_empty() {
+            let mut replacements = replacements.into_iter().peekable();
+            for (index, term) in std::mem::take(terms).into_iter().enumerate() {
+                match replacements.next_if(|(replaced, _)| *replaced == index) {
+                    Some((_, expression)) => terms.extend(expression),
+                    None => terms.push(term),
+                }
+            }
+        }
         Ok(())
     }
 
-    /// Adds exactly one expression to `out`, or one prefix operator.
-    pub(super) fn term(&mut self, model: &Model, mut term: Value, out: &mut Vec<Value>) -> Checked {
-        if term.is_string() || is_constant(&term) {
-            self.count_parts(1)?;
-            out.push(term);
-            return Ok(());
+    /// Checks a condition that the firewall wrote, and gives it as one expression.
+    fn expression(&mut self, model: &Model, mut term: Value) -> Checked<Vec<Value>> {
+        Ok(self.deeper(|it| it.replacement(model, &mut term))?.unwrap_or_else(|| vec![term]))
+    }
+
+    /// Checks a term, and gives the one expression that must take its place, if it cannot stay.
+    fn replacement(&mut self, model: &Model, term: &mut Value) -> Checked<Option<Vec<Value>>> {
+        if term.is_string() || is_constant(term) {
+            return self.count_parts(1).map(|()| None);
         }
         let Some([Value::String(path), Value::String(operator), value]) = term.as_array_mut().map(Vec::as_mut_slice)
         else {
@@ -68,18 +81,17 @@ impl<'a> Inspection<'a> {
         let operator = self.operator(operator)?;
         let fields = self.path(model, path, "filtered on")?;
         let replacement = if let Some(hop) = self.first_filtered_hop(&fields) {
-            Some(self.deeper(|it| it.through_filter(hop, &fields, &Condition { path, operator, value }))?)
+            Some(self.through_filter(hop, &fields, &Condition { path, operator, value })?)
         } else if operator.ends_with("any") {
             self.deeper(|it| it.sub_domain(&fields, value))?;
             None
         } else {
             self.comparison(model, &fields, &Condition { path, operator, value })?
         };
-        match replacement {
-            Some(expression) => out.extend(expression),
-            None => out.push(term),
-        }
-        Ok(())
+        Ok(match self.guard_for_private(model, &fields) {
+            Some(guard) => Some(join("&", vec![vec![guard], replacement.unwrap_or_else(|| vec![term.take()])])),
+            None => replacement,
+        })
     }
 
     /// Odoo folds an operator's case after some of its own checks, so this folds first.
@@ -175,7 +187,7 @@ impl<'a> Inspection<'a> {
         let target = self.target(relations.last().ok_or_else(not_a_domain)?)?;
         let rest = condition.path.get(prefix.len() + 1..).unwrap_or_default();
         let mut inner = self.role.filters.get(&target.id).cloned().unwrap_or_default();
-        self.term(target, json!([rest, condition.operator, condition.value]), &mut inner)?;
+        inner.extend(self.expression(target, json!([rest, condition.operator, condition.value]))?);
         if self.has_any() {
             return Ok(vec![json!([prefix, "any", inner])]);
         }
@@ -210,11 +222,7 @@ impl<'a> Inspection<'a> {
     }
 
     pub(super) fn each_checked(&mut self, model: &Model, terms: Vec<Value>) -> Checked<Vec<Vec<Value>>> {
-        let checked = |term| {
-            let mut expression = Vec::new();
-            self.deeper(|it| it.term(model, term, &mut expression)).map(|()| expression)
-        };
-        terms.into_iter().map(checked).collect()
+        terms.into_iter().map(|term| self.expression(model, term)).collect()
     }
 
     pub(super) fn has_any(&self) -> bool {
@@ -228,7 +236,7 @@ pub(super) fn join(operator: &str, expressions: Vec<Vec<Value>>) -> Vec<Value> {
 }
 
 /// Both must hold. The domain is known to be whole, so none of its operators can take a filter as an operand.
-fn prepend(mut terms: Vec<Value>, domain: &mut Value) {
+pub(super) fn prepend(mut terms: Vec<Value>, domain: &mut Value) {
     if !terms.is_empty() {
         terms.extend(domain.as_array_mut().into_iter().flat_map(std::mem::take));
         *domain = terms.into();

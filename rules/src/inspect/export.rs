@@ -1,10 +1,13 @@
 //! The columns of `export_data`. One that ends on a relation gives its label.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Checked, Inspection, malformed};
+use crate::permit::{Action, Write};
+use crate::refusal::Code;
 use crate::reply::Shape;
-use crate::schema::{Kind, LABEL};
+use crate::schema::{Kind, LABEL, Model};
+use crate::watch::Grant;
 
 /// How a column of an import or export ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,20 +37,36 @@ impl Inspection<'_> {
     pub(super) fn export_columns(&mut self, columns: &mut Value) -> Checked {
         let wrong = || malformed("`fields_to_export`", "a list of columns");
         for name in columns.as_array_mut().ok_or_else(wrong)? {
-            let shape = self.export_column(name.as_str().ok_or_else(wrong)?.to_owned().as_str(), name)?;
+            let asked = name.as_str().ok_or_else(wrong)?.to_owned();
+            let shape = self.export_column(&asked, name)?;
             self.columns.push(shape);
+            self.findings.exported.push(asked);
         }
         Ok(())
     }
 
+    /// Odoo stores an external id for each exported record that has none, with no more than the right to export.
+    fn note_external_ids(&mut self, model: &Model) {
+        let values = [("model".to_owned(), model.name.as_str().into())];
+        self.findings.writes.push(Write {
+            model: self.role.common.facts.external_ids.clone(),
+            action: Action::Method("export_data".to_owned()),
+            ids: Vec::new(),
+            values: Map::from_iter(values),
+            copy_of: None,
+            parent: None,
+        });
+    }
+
     fn export_column(&mut self, name: &str, sent: &mut Value) -> Checked<Shape> {
         let (path, ending) = column(name)?;
-        if path.is_empty() {
-            return Ok(Shape::Any);
-        }
-        let path = self.path(self.model, &path, "exported")?;
+        let path = self.path(self.model, if path.is_empty() { "id" } else { &path }, "exported")?;
         let field = path.last;
-        for relation in path.relations.iter().chain([&field]) {
+        if ending == Ending::ExternalId {
+            self.note_external_ids(self.schema.target(field).unwrap_or(&self.schema[field.model]));
+        }
+        self.shows_no_private(&path);
+        for relation in path.fields() {
             let Some(target) = self.schema.target(relation) else { continue };
             let is_own_column = relation.id == field.id && field.kind == Kind::Many2one && ending == Ending::DatabaseId;
             if !is_own_column {
@@ -71,6 +90,12 @@ impl Inspection<'_> {
             return Ok(Shape::Scrubbed(regex.clone()));
         }
         self.usable(field, "exported")?;
+        let gives_ids = self.schema.version() >= self.role.common.facts.references_exported_as_ids_since;
+        if field.kind == Kind::Reference && self.role.guards && !gives_ids {
+            let name = self.schema.full_name(field);
+            let message = format!("On this Odoo, an export of {name} could show a hidden label. Use `read` for it.");
+            self.object(Grant::Other(name), self.role.refusal(Code::FieldHidden, "hide", message))?;
+        }
         let target = self.schema.target(field).filter(|_| ending == Ending::Field);
         match target.and_then(|target| self.role.masked_label(target)) {
             Some(label) if field.kind.is_to_many() => self.usable(label, "exported").map(|()| Shape::Any),

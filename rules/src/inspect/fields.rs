@@ -14,7 +14,9 @@ impl<'a> Inspection<'a> {
         if is_falsy(names) {
             *names = self.all_fields();
         }
-        self.record = Some(self.field_list(names)?);
+        let mut record = self.field_list(names)?;
+        self.blank_private(&mut record, names);
+        self.record = Some(record);
         // To Odoo an empty list means every field.
         if is_falsy(names) {
             *names = vec!["id"].into();

@@ -30,6 +30,10 @@ impl Inspection<'_> {
         for parameter in method.parameters().enumerate() {
             arguments.walk(parameter, |value, others| self.argument(parameter.1.takes, value, others))?;
         }
+        self.leave_out_private(&mut arguments)?;
+        if matches!(method.result, Gives::Values | Gives::Onchange) || arguments.has(Takes::CopyValues) {
+            self.none_private(self.model, &self.findings.ids.clone());
+        }
         if !matches!(method.access, Access::Read | Access::Anyone) {
             self.whole_method(&arguments)?;
             // The write has happened by the time that rows are counted, so an error would mislead.

@@ -15,7 +15,7 @@ use crate::schema::Kind;
 
 const COUNT: &str = "__count";
 /// PostgreSQL selects no more columns than this.
-const MAX_AGGREGATES: usize = 1664;
+const MAX_COLUMNS: usize = 1664;
 
 /// What the arguments have said about the groups of the result.
 #[derive(Default)]
@@ -79,10 +79,7 @@ impl Inspection<'_> {
 
     pub(super) fn aggregates(&mut self, aggregates: &Value) -> Checked {
         let aggregates = names_in(aggregates, "The aggregates")?;
-        if aggregates.len() > MAX_AGGREGATES {
-            let message = format!("This call has more than {MAX_AGGREGATES} aggregates. Split it.");
-            return Err(Refusal::new(Code::TooLarge, message));
-        }
+        require_few(aggregates.len(), "aggregates")?;
         for aggregate in aggregates {
             let (name, function) = self.aggregate(aggregate)?;
             // One of these holds a whole column.
@@ -129,7 +126,9 @@ impl Inspection<'_> {
     }
 
     pub(super) fn group_order(&mut self, order: &Value) -> Checked {
-        for term in terms(order)? {
+        let terms = terms(order)?;
+        require_few(terms.len(), "terms in its order")?;
+        for term in terms {
             let is_alias = self.groups.aggregates.iter().any(|(name, _)| name == term.path);
             let is_field = self.schema.field(self.model, term.path).is_some();
             if !is_field && is_word(term.path) && (is_alias || term.path.ends_with("_count")) {
@@ -230,4 +229,11 @@ impl Inspection<'_> {
             below = ("__groups", page.into());
         }
     }
+}
+
+fn require_few(columns: usize, what: &str) -> Checked {
+    if columns <= MAX_COLUMNS {
+        return Ok(());
+    }
+    Err(Refusal::new(Code::TooLarge, format!("This call has more than {MAX_COLUMNS} {what}. Split it.")))
 }

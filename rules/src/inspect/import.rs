@@ -127,6 +127,7 @@ impl<'a> Inspection<'a> {
             self.hold_method(table.model, Action::Create.as_str());
             values.extend(self.defaults_for(table.model, &values)?);
         }
+        self.marker_stays(table.model, id.as_slice(), |name| values.contains_key(name));
         let action = if may_exist { Action::Write } else { Action::Create };
         let write = self.note_write(table.model, action, id.into_iter().collect(), parent)?;
         self.set_values(write, values);

@@ -17,10 +17,12 @@ mod ledger;
 mod order;
 mod panel;
 mod path;
+mod private;
 mod rows;
 mod specification;
 mod text_search;
 mod values;
+mod watching;
 
 use std::sync::Arc;
 
@@ -52,23 +54,9 @@ impl Role {
         let observed = call.clone();
         let mut decision = decide(stand_in, call, caller);
         if let Decision::Permit(permit) = &mut decision {
-            permit.findings.observations = self.observe(observed, caller);
+            self.observe(observed, caller, &mut permit.findings);
         }
         decision
-    }
-
-    /// Runs the same inspection, but notes each objection and goes on.
-    fn observe(&self, mut call: Call, caller: Caller) -> Vec<Observation> {
-        let Ok(mut inspection) = Inspection::new(self, &call, caller) else { return Vec::new() };
-        inspection.watching = true;
-        if let Err(refusal) = inspection.run(&mut call) {
-            let grant = Grant::Other(format!("{}.{}", call.model, call.method));
-            inspection.findings.observations.push(Observation { grant, objection: Some(refusal.to_string()) });
-        }
-        let mut observations = inspection.findings.observations;
-        observations.sort_by(|one, other| one.grant.cmp(&other.grant));
-        observations.dedup();
-        observations
     }
 }
 
@@ -110,6 +98,8 @@ struct Inspection<'a> {
     /// A name search, spelt out, that is yet to join the domain.
     searched: Vec<Value>,
     text_moved: bool,
+    /// The fields of private records that the call sorts or groups by.
+    private_fields: Vec<&'a Field>,
     /// Values are checked, but nothing will be stored.
     drafting: bool,
     depth: usize,
@@ -141,6 +131,7 @@ impl<'a> Inspection<'a> {
             groups: Groups::default(),
             searched: Vec::new(),
             text_moved: false,
+            private_fields: Vec::new(),
             drafting: false,
             depth: 0,
             parts: 0,
@@ -169,18 +160,6 @@ impl<'a> Inspection<'a> {
         self.require(false, || grant, || refusal)
     }
 
-    /// Notes a change that is no refusal.
-    fn remark(&mut self, grant: impl FnOnce() -> Grant, change: &str) {
-        if self.watching {
-            let grant = grant();
-            let objection = match &grant {
-                Grant::Other(name) | Grant::AllFields(name) | Grant::Reveal(name) => format!("{name}: {change}"),
-                _ => change.to_owned(),
-            };
-            self.findings.observations.push(Observation { grant, objection: Some(objection) });
-        }
-    }
-
     fn may(&mut self, access: Access, model: &Model) -> Checked<Option<&'a Rule>> {
         let (role, grants) = (self.role, &self.role.grants);
         let (granted, key, grant): (_, _, fn(String) -> Grant) = match access {
@@ -189,14 +168,17 @@ impl<'a> Inspection<'a> {
             Access::Read | Access::Anyone | Access::Call => (&grants.read, "read", Grant::Read),
         };
         let rule = granted.get(&model.id);
-        self.require(rule.is_some(), || grant(model.name.clone()), || role.model_not_allowed(model, key))?;
+        let is_routine = || role.common.is_ordinary(model) || key == "read" && role.common.is_readable_technical(model);
+        let grant = || grant(model.name.clone()).guarded_unless(rule.is_some() || is_routine());
+        self.require(rule.is_some(), grant, || role.model_not_allowed(model, key))?;
         Ok(rule)
     }
 
     fn may_call(&mut self, method: &str, has_arguments: bool) -> Checked<Option<&'a Rule>> {
         let (role, model) = (self.role, self.model);
         let rule = role.grants.call(&role.common, model, method, has_arguments);
-        let grant = || Grant::Call(format!("{}.{method}", model.name));
+        let is_routine = || rule.is_some() || role.common.is_ordinary(model);
+        let grant = || Grant::Call(format!("{}.{method}", model.name)).guarded_unless(is_routine());
         self.require(rule.is_some(), grant, || role.method_not_allowed(model, method))?;
         Ok(rule)
     }

@@ -7,6 +7,7 @@ use crate::condition::is_falsy;
 use crate::method::Access;
 use crate::reply::{Object, Shape};
 use crate::schema::{Field, LABEL, Model};
+use crate::watch::Grant;
 
 impl<'a> Inspection<'a> {
     pub(super) fn panel_field(&mut self, name: &Value) -> Checked {
@@ -49,6 +50,9 @@ impl<'a> Inspection<'a> {
 
     fn listed_field(&mut self, model: &Model, name: &Value) -> Checked<&'a Field> {
         let field = self.field(model, name.as_str().ok_or_else(|| malformed("A search panel's field", "a name"))?)?;
+        if self.role.is_private(field) {
+            self.object(Grant::Other(self.schema.full_name(field)), self.role.reaches_private_record())?;
+        }
         self.usable(field, "listed in a search panel").map(|()| field)
     }
 }

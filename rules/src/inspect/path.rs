@@ -14,6 +14,12 @@ pub(super) struct Path<'a> {
     pub has_suffix: bool,
 }
 
+impl<'a> Path<'a> {
+    pub fn fields(&self) -> impl Iterator<Item = &'a Field> {
+        self.relations.iter().copied().chain([self.last])
+    }
+}
+
 impl<'a> Inspection<'a> {
     pub(super) fn field(&self, model: &Model, name: &str) -> Checked<&'a Field> {
         self.schema.field(model, name).ok_or_else(|| {
@@ -64,15 +70,11 @@ impl<'a> Inspection<'a> {
     pub(super) fn plain_path(&mut self, model: &Model, path: &str, purpose: &str) -> Checked<Path<'a>> {
         let path = self.path(model, path, purpose)?;
         self.usable(path.last, purpose)?;
-        self.past_no_filter(&path)?;
-        Ok(path)
-    }
-
-    pub(super) fn past_no_filter(&mut self, path: &Path) -> Checked {
         for relation in &path.relations {
             self.unfiltered(self.target(relation)?, "follow this path")?;
         }
-        Ok(())
+        self.without_private(&path);
+        Ok(path)
     }
 }
 

@@ -46,8 +46,6 @@ impl Inspection<'_> {
             self.matching(self.model, ids.clone(), catalogue);
         }
         if role.is_filtered(self.model) {
-            let name = &self.model.name;
-            self.remark(|| Grant::Other(name.clone()), "Records outside the filter would be left out or refused.");
             self.inside(self.model, ids.clone());
         }
         self.findings.ids = ids;

@@ -7,6 +7,7 @@ use super::path::Path;
 use super::{Checked, Inspection, malformed};
 use crate::condition::{as_list, is_falsy};
 use crate::method::Access;
+use crate::policy::Query;
 use crate::role::Rewrite;
 use crate::schema::{Field, Kind, LABEL, Model};
 use crate::watch::Grant;
@@ -26,10 +27,25 @@ impl<'a> Inspection<'a> {
         let condition = Condition { path: "", operator, value };
         if self.role.rewrite_of(model).is_some() && !matches_everything(&condition) {
             self.searched = self.spelt_out(model, model, &condition)?;
-            self.text_moved = true;
-            *text = "".into();
+            if !self.text_only_ranks(model, &condition) {
+                self.text_moved = true;
+                *text = "".into();
+            }
         }
         Ok(())
+    }
+
+    /// Odoo's own search finds all that the spelt-out one does, so both can run, and the answer is ranked as Odoo's.
+    fn text_only_ranks(&self, model: &Model, condition: &Condition) -> bool {
+        let mut fields = self.role.search_paths(model).map(|(_, fields)| fields);
+        self.query_of(model).is_some_and(|query| serves(query, condition))
+            || fields.any(|fields| self.finds_by_whole_copy(&fields, condition))
+    }
+
+    /// Odoo looks for a whole login first, which is safe where the text is no address.
+    fn finds_by_whole_copy(&self, fields: &[&Field], condition: &Condition) -> bool {
+        let whole = Condition { operator: "=", ..*condition };
+        condition.negated().is_none() && matches!(fields, [only] if self.names_no_copy(only, &whole))
     }
 
     pub(super) fn search_operator(&mut self, operator: &mut Value) -> Checked {
@@ -130,21 +146,32 @@ impl<'a> Inspection<'a> {
         self.may(Access::Read, model).map(drop)
     }
 
+    fn query_of(&self, model: &Model) -> Option<&'a Query> {
+        self.role.common.searches.get(&model.id)?.query.as_ref()
+    }
+
     /// The condition on each visible search field of `named`, which `condition.path` leads to from `model`.
     fn spelt_out(&mut self, model: &Model, named: &Model, condition: &Condition) -> Checked<Vec<Value>> {
         let role = self.role;
         let (mut terms, mut withheld) = (Vec::new(), None);
-        for (path, fields) in role.search_paths(named) {
+        let query = self.query_of(named);
+        let needs_relations = condition.negated().is_some()
+            && self.schema.version() >= role.common.facts.negative_search_needs_relations_since;
+        let only = query.filter(|query| !serves(query, condition)).map(|query| query.otherwise.as_str());
+        let paths = role.search_paths(named).filter(|_| only.is_none());
+        for (path, fields) in paths.chain(only.and_then(|path| Some((path, role.schema().path(named, path)?)))) {
+            let is_code = query.is_some_and(|query| query.codes.iter().any(|code| code == path));
             let takes_text = |it: &&Field| it.target.is_some() || matches!(it.kind, Kind::Text | Kind::Selection);
             let path = if condition.path.is_empty() { path.to_owned() } else { format!("{}.{path}", condition.path) };
             if let Some(hidden) = fields.iter().find(|field| !role.sees_whole(field)) {
                 withheld = Some(*hidden);
-                // Odoo looks for a whole login first, which is safe where the text is no address.
-                let operator = if condition.value.is_array() { "in" } else { "=" };
-                let whole = Condition { path: &path, operator, value: condition.value };
-                if condition.negated().is_none() && fields.len() == 1 && self.names_no_copy(hidden, &whole) {
-                    terms.push(json!([path, operator, condition.value]));
+                if self.finds_by_whole_copy(&fields, condition) {
+                    terms.push(json!([path, if condition.value.is_array() { "in" } else { "=" }, condition.value]));
                 }
+            } else if needs_relations && fields.last().is_some_and(|field| field.target.is_some()) {
+                terms.push(json!([format!("{path}.{LABEL}"), condition.operator, condition.value]));
+            } else if is_code {
+                terms.extend(as_code(&path, condition));
             } else if condition.operator.ends_with("like") || fields.last().is_some_and(takes_text) {
                 terms.push(json!([path, condition.operator, condition.value]));
             }
@@ -160,6 +187,16 @@ impl<'a> Inspection<'a> {
         }
         Ok(join(if condition.negated().is_some() { "&" } else { "|" }, self.each_checked(model, terms)?))
     }
+}
+
+fn serves(query: &Query, condition: &Condition) -> bool {
+    condition.value.as_str().is_some_and(|text| !text.is_empty())
+        && query.operators.iter().any(|operator| operator == condition.operator)
+}
+
+fn as_code(path: &str, condition: &Condition) -> Option<Value> {
+    let code: String = condition.value.as_str()?.chars().filter(char::is_ascii_alphanumeric).collect();
+    (!code.is_empty()).then(|| json!([path, format!("={}", condition.operator.trim_start_matches('=')), code]))
 }
 
 /// Odoo answers these without looking at any field.

@@ -47,7 +47,9 @@ impl Inspection<'_> {
         let is_new = ids.is_none();
         let mut values = as_values(values)?.clone();
         let action = if is_new { Action::Create } else { Action::Write };
-        let write = self.note_write(model, action, ids.unwrap_or_default(), parent)?;
+        let ids = ids.unwrap_or_default();
+        self.marker_stays(model, &ids, |name| values.contains_key(name));
+        let write = self.note_write(model, action, ids, parent)?;
         if is_new {
             values.extend(self.unchecked_defaults(model, &values)?);
         }
@@ -87,8 +89,10 @@ impl Inspection<'_> {
         self.not_scrubbed_text(field, value)?;
         if field.kind == Kind::Many2one {
             let id = ids_in(value).filter(|_| !value.is_array()).or_else(|| numeric_text(value));
-            let id = id.ok_or_else(|| malformed(&self.schema.full_name(field), "one id, or false"))?;
-            self.inside(self.target(field)?, id.into_iter().filter(|id| *id != 0).collect());
+            let mut id = id.ok_or_else(|| malformed(&self.schema.full_name(field), "one id, or false"))?;
+            id.retain(|id| *id != 0);
+            self.copies_no_private(field, &id);
+            self.inside(self.target(field)?, id);
         } else if field.kind.is_to_many() {
             // A new record has no lines to lose, unless the field only shows another record's.
             let has_lines = !is_new || field.related.is_some();
@@ -131,7 +135,8 @@ impl Inspection<'_> {
 
     /// Writing back what was read would replace the real text with its blanks.
     pub(super) fn not_scrubbed_text(&self, field: &Field, value: &Value) -> Checked {
-        if !(self.role.scrubs.contains_key(&field.id) && value.to_string().contains(REDACTED)) {
+        let is_blanked = self.role.scrubs.contains_key(&field.id) || self.role.is_private(field);
+        if !(is_blanked && value.to_string().contains(REDACTED)) {
             return Ok(());
         }
         let name = self.schema.full_name(field);

@@ -43,4 +43,16 @@ pub(crate) struct Search {
     /// `name_create` writes each of these fields when the name contains the given text.
     #[serde(default)]
     pub parses: BTreeMap<String, String>,
+    pub query: Option<Query>,
+}
+
+/// A search that the model runs in SQL of its own, which also ranks the matches.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Query {
+    /// It serves a text with one of these. Any other search looks at the field `otherwise` alone.
+    pub operators: Vec<String>,
+    pub otherwise: String,
+    /// These must equal the text's letters and digits.
+    pub codes: Vec<String>,
 }

@@ -29,6 +29,8 @@ impl PolicyError {
             let mut names = message.split('`').skip(1).step_by(2);
             let hint = did_you_mean(names.next().unwrap_or_default(), names);
             message = format!("{}.{hint}", message.replacen("unknown field", "unknown key", 1));
+        } else if text.trim_start().starts_with("```") {
+            message = "this is Markdown. Remove the lines that start with ```.".to_owned();
         }
         match error.span() {
             Some(span) => Self::at(text, span.start, message),

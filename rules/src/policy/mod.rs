@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-pub(crate) use derivation::{Link, Search};
+pub(crate) use derivation::{Link, Query, Search};
 pub use error::PolicyError;
 pub(crate) use name::Name;
 pub use role::Limits;
@@ -64,6 +64,10 @@ impl Policy {
         self.roles.iter().flat_map(|(name, role)| role.logins.iter().map(|login| (&**login, name.as_str())))
     }
 
+    pub fn has_default_role(&self) -> bool {
+        self.roles.contains_key(DEFAULT_ROLE)
+    }
+
     pub(crate) fn error(&self, offset: usize, message: String) -> PolicyError {
         PolicyError::at(&self.text, offset, message)
     }
@@ -81,7 +85,11 @@ impl Policy {
                 return Err(self.error(self.text.find(&format!("roles.{name}")).unwrap_or(0), message));
             }
             for login in &role.logins {
-                if let Some(other) = role_of_login.insert(fold(login), name).filter(|other| *other != name) {
+                if login.contains(['*', ',', ';']) {
+                    let message = format!("`{}` is no login. Name each one in full, in quotes of its own.", &**login);
+                    return Err(self.error(login.offset, message));
+                }
+                if let Some(other) = role_of_login.insert(&**login, name).filter(|other| *other != name) {
                     let message = format!("login `{}` is in roles `{other}` and `{name}`. Keep it in one.", &**login);
                     return Err(self.error(login.offset, message));
                 }
@@ -99,7 +107,7 @@ impl Policy {
     }
 }
 
-/// Logins match whatever their letter case, so that a slip does not leave one in a wider role.
+/// What logins that are easily taken for each other have in common.
 pub fn fold(login: &str) -> String {
     login.trim().to_lowercase()
 }

@@ -136,7 +136,7 @@ impl<'a> Names<'a> {
     fn filter(&self, model: &str, filter: &[Value], offset: usize) -> Result<(), PolicyError> {
         let model = self.exact_model(model, offset)?;
         let error = |problem: &str| self.policy.error(offset, format!("the filter on {} {problem}.", model.name));
-        if filter.is_empty() || condition::conjuncts(filter).is_none() {
+        if filter.is_empty() || !condition::is_whole(filter) {
             return Err(error("is not a whole domain, such as [[\"company_id\", \"=\", 1]]"));
         }
         for term in filter.iter().filter(|term| !term.is_string()) {

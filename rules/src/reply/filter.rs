@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::Plan;
-use super::editor::{Editor, id_ahead};
+use super::editor::{Editor, id_ahead, member_ahead};
 use super::shape::{Count, Object, Relation, Shape};
 use crate::hiding::REDACTED;
 use crate::json::{Reader, Token};
@@ -135,7 +135,7 @@ impl<'p, 'a> Filter<'p, 'a> {
             };
             expected = position.map_or(expected, |position| position + 1);
             let shape = position.and_then(|position| object.members.get(position)).map(|member| &member.shape);
-            if shape.is_none() && !object.keeps_others {
+            if shape.map_or(!object.keeps_others, |shape| matches!(shape, Shape::Dropped)) {
                 self.editor.drop(&mut items)?;
                 continue;
             }
@@ -143,10 +143,23 @@ impl<'p, 'a> Filter<'p, 'a> {
             match shape {
                 None | Some(Shape::Any) => self.pass()?,
                 Some(Shape::Label(model)) => self.stand_in_label(*model, id_ahead(start.clone()))?,
+                Some(Shape::Private(shape)) => self.private(shape, start.clone())?,
                 Some(shape) => self.value(shape)?,
             }
         }
         Ok(())
+    }
+
+    /// A record that does not show its marker counts as private.
+    #[cold]
+    fn private(&mut self, shape: &Shape, record: Reader) -> Outcome {
+        let facts = &self.plan.role.common.facts.private_records;
+        let marker = member_ahead(record, &facts.marker).and_then(|mut marker| marker.skip().ok());
+        match self.editor.reader.peek()? {
+            _ if marker.is_some_and(|marker| marker.trim_matches('"') != facts.value) => self.value(shape),
+            Token::String => Ok(self.editor.change_text(|_| REDACTED.into())?),
+            _ => Ok(self.editor.replace("false")?),
+        }
     }
 
     /// The id stays even for a record outside the filter: it is a value of the record that points there.

@@ -79,7 +79,10 @@ impl Plan {
                 Shape::List(_, item) => item,
                 Shape::Object(object) => match object.members.first() {
                     Some(page) if matches!(page.shape, Shape::List(Count::Rows, _)) => &page.shape,
-                    _ => return object.members.iter().map(|member| member.name().to_owned()).collect(),
+                    _ => {
+                        let given = object.members.iter().filter(|member| !matches!(member.shape, Shape::Dropped));
+                        return given.map(|member| member.name().to_owned()).collect();
+                    }
                 },
                 _ => return Vec::new(),
             };

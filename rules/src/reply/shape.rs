@@ -25,6 +25,10 @@ pub(crate) enum Shape {
     /// An id that was exported in place of a hidden label.
     IdForLabel(ModelId),
     Scrubbed(Arc<Regex>),
+    /// A member that is blanked if its record is a private one.
+    Private(Box<Shape>),
+    /// A member that only the firewall asked for.
+    Dropped,
     /// Anything, with each text treated like an error's.
     Messages,
     /// Booleans and ids, and nothing else.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::approvals::Approvals;
 use super::grants::{Grants, Rule, rule};
 use super::searches::text_searches;
-use super::{Common, Role};
+use super::{Common, PrivateRecords, Role};
 use crate::hiding::{Graph, Hidden, compile_scrubs, partial_copies};
 use crate::pattern::{MemberPattern, Pattern, all_fields_named, fields_named};
 use crate::policy::{Limits, OverLimit, Policy, PolicyError, RolePolicy};
@@ -69,6 +69,7 @@ impl<'a> Compiler<'a> {
         role.guards = section.hides_anything() || !role.scrubs.is_empty();
         role.read_only = self.read_only(name, section, role.guards);
         role.approvals = Approvals::new(name, section, self.schema, &self.shipped.tables);
+        role.private = PrivateRecords::of(&role);
         role.catalogues = self.catalogues(&role.grants);
         role.rewrites = role.find_rewrites();
         role.truncates = section.over_limit == OverLimit::Truncate;
@@ -98,6 +99,7 @@ impl<'a> Compiler<'a> {
             partial_copies: Default::default(),
             read_only: HashMap::default(),
             filters: HashMap::default(),
+            private: None,
             catalogues: HashMap::default(),
             guards: false,
             stand_in: None,

@@ -30,12 +30,13 @@ pub(crate) struct Grants {
 
 impl Grants {
     pub(super) fn new(name: &str, role: &RolePolicy, common: &Common) -> Self {
-        let models = |key: &str, entries: &[Name], technical: &[String]| {
+        let models = |key: &str, entries: &[Name], is_read: bool| {
             let mut granted = HashMap::default();
             for entry in entries {
                 let (pattern, rule) = (Pattern::new(entry), rule(name, key, entry));
                 for model in pattern.models(&common.schema) {
-                    if pattern.is_exact() || common.is_ordinary(model) || technical.contains(&model.name) {
+                    if pattern.is_exact() || common.is_ordinary(model) || is_read && common.is_readable_technical(model)
+                    {
                         granted.entry(model.id).or_insert_with(|| rule.clone());
                     }
                 }
@@ -43,9 +44,9 @@ impl Grants {
             granted
         };
         Self {
-            read: models("read", &role.read, &common.facts.readable_technical_models),
-            write: models("write", &role.write, &[]),
-            delete: models("delete", &role.delete, &[]),
+            read: models("read", &role.read, true),
+            write: models("write", &role.write, false),
+            delete: models("delete", &role.delete, false),
             calls: role.call.iter().map(|entry| (MemberPattern::new(entry), rule(name, "call", entry))).collect(),
             full_results: role.full_results.iter().map(|entry| MemberPattern::new(entry)).collect(),
             context: role.context.iter().map(|key| Pattern::new(key)).collect(),
@@ -90,5 +91,10 @@ impl Common {
     /// Neither a wizard nor a technical model: a pattern can grant it.
     pub fn is_ordinary(&self, model: &Model) -> bool {
         !model.transient && !self.technical.contains(&model.id)
+    }
+
+    /// A `read` pattern covers it all the same.
+    pub fn is_readable_technical(&self, model: &Model) -> bool {
+        self.facts.readable_technical_models.contains(&model.name)
     }
 }

@@ -3,6 +3,7 @@
 mod approvals;
 mod compile;
 mod grants;
+mod private;
 mod refusals;
 mod searches;
 
@@ -14,6 +15,7 @@ use serde_json::Value;
 use self::approvals::Approvals;
 pub(crate) use self::compile::Compiler;
 pub(crate) use self::grants::{Grants, Rule};
+pub(crate) use self::private::PrivateRecords;
 pub(crate) use self::searches::Rewrite;
 use self::searches::TextSearch;
 use crate::hiding::{Cause, Hidden, Origin, REDACTED, Scrubs, messages};
@@ -37,6 +39,7 @@ pub struct Role {
     pub(crate) partial_copies: HashSet<FieldId>,
     pub(crate) read_only: HashMap<FieldId, Rule>,
     pub(crate) filters: HashMap<ModelId, Vec<Value>>,
+    pub(crate) private: Option<PrivateRecords>,
     /// Like filters, but they narrow only a call's own records.
     pub(crate) catalogues: HashMap<ModelId, Vec<Value>>,
     /// The role keeps more than secrets from its callers.

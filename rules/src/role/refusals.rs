@@ -3,6 +3,7 @@
 use super::Role;
 use crate::refusal::{Code, Quoted, Refusal};
 use crate::schema::{Field, Model};
+use crate::shipped::PrivateRecordFacts;
 
 impl Role {
     /// `key` is `read`, `write` or `delete`.
@@ -55,6 +56,16 @@ impl Role {
 
     pub(crate) fn filter_refusal(&self, model: &Model, message: String) -> Refusal {
         self.refusal(Code::RecordNotAllowed, &format!("filters.\"{}\"", model.name), message)
+    }
+
+    pub(crate) fn reaches_private_record(&self) -> Refusal {
+        let PrivateRecordFacts { link, marker, value, .. } = &self.common.facts.private_records;
+        let message = format!(
+            "This call could show the address, phone or email of a contact whose {marker} is \"{value}\". Those are \
+             hidden, along with {link}, from role `{}`. Leave out such contacts, or these fields.",
+            self.name
+        );
+        Refusal::new(Code::FieldHidden, message).by_rule(format!("{link} is hidden"))
     }
 
     pub(crate) fn too_many_rows(&self, nested: bool) -> Refusal {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::Role;
 use crate::hiding::Origin;
-use crate::policy::Search;
+use crate::policy::{Query, Search};
 use crate::schema::{Field, Kind, LABEL, Model, ModelId, Schema};
 
 /// Odoo's choice of a record's name when a model makes none.
@@ -16,6 +16,7 @@ const NAME_FIELDS: [&str; 2] = ["name", "x_name"];
 pub(crate) struct TextSearch {
     pub paths: Vec<String>,
     pub parses: BTreeMap<String, String>,
+    pub query: Option<Query>,
     /// The paths come from a pack or the policy, not from Odoo's default.
     listed: bool,
     custom: bool,
@@ -43,7 +44,10 @@ pub(super) fn text_searches<'a>(
         let Some(model) = schema.model(&search.model) else { continue };
         let paths = search.fields.iter().filter(|path| schema.path(model, path).is_some());
         let (paths, parses) = (paths.map(|path| path.to_string()).collect(), search.parses.clone());
-        searches.insert(model.id, TextSearch { paths, parses, listed: true, custom: search.custom });
+        searches.insert(
+            model.id,
+            TextSearch { paths, parses, query: search.query.clone(), listed: true, custom: search.custom },
+        );
     }
     searches
 }
@@ -94,7 +98,7 @@ impl Role {
             !search.custom && !search.paths.is_empty() && schema.fields(&schema[**model]).any(tempts)
         };
         let precautions: Vec<_> = self.common.searches.iter().filter(at_risk).map(|(model, _)| *model).collect();
-        for model in precautions {
+        for model in precautions.into_iter().chain(self.private.as_ref().map(|private| private.model)) {
             rewrites.entry(model).or_insert(Rewrite::Precaution);
         }
         rewrites

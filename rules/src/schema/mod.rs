@@ -71,8 +71,10 @@ pub enum Kind {
     Many2one,
     One2many,
     Many2many,
-    /// A `reference` or `many2one_reference`: the target model depends on the row.
+    /// A model and an id, so the target model depends on the row.
     Reference,
+    /// An id whose model another field names.
+    ReferenceId,
     Properties,
     /// JSON, and any type that this release does not know.
     Other,
@@ -92,7 +94,8 @@ impl Kind {
             "many2one" => Self::Many2one,
             "one2many" => Self::One2many,
             "many2many" => Self::Many2many,
-            "reference" | "many2one_reference" => Self::Reference,
+            "reference" => Self::Reference,
+            "many2one_reference" => Self::ReferenceId,
             "properties" => Self::Properties,
             _ => Self::Other,
         }

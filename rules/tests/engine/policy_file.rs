@@ -25,7 +25,9 @@ fn a_fault_names_its_place_and_the_nearest_valid_name() {
         ("scrub = [{ fields = ['res.partner.comment'], patterns = ['mail'] }]", "Did you mean `email`?"),
         ("scrub = [{ fields = ['res.partner.comment'], regex = ['x*'] }]", "matches the empty text"),
         ("scrub = [{ fields = ['res.partner.active'], patterns = ['email'] }]", "must be a text field"),
-        ("logins = ['bob']\n[roles.other]\nlogins = ['Bob']", "Keep it in one"),
+        ("logins = ['bob']\n[roles.other]\nlogins = ['bob']", "Keep it in one"),
+        ("logins = ['bot-*']", "Name each one in full"),
+        ("logins = ['ann, bob']", "in quotes of its own"),
         ("[roles.Default]", "Did you mean `default`?"),
     ] {
         let error = compile(&format!("[roles.default]\n{line}"), 19).unwrap_err().to_string();
@@ -37,8 +39,9 @@ fn a_fault_names_its_place_and_the_nearest_valid_name() {
 fn a_file_as_windows_saves_it_works_like_a_clean_one() {
     let rules =
         compile("\u{feff}\r\n[roles.bot]\r\nlogins = [' Bills-Bot ']\r\nread = ['res.partner ']\r\n", 19).unwrap();
-    assert!(rules.role_for("bills-BOT").unwrap().can_read("res.partner"));
+    assert!(rules.role_for("Bills-Bot").unwrap().can_read("res.partner"));
     assert!(rules.role_for("someone else").is_none());
+    assert!(compile("```toml\n[roles.default]\n```", 19).unwrap_err().to_string().contains("Markdown"));
 }
 
 #[test]
@@ -52,4 +55,13 @@ fn a_pattern_covers_no_wizard_and_few_technical_models() {
     for (model, by_pattern) in [("x.wizard", false), ("ir.cron", false), ("res.users", true), ("sale.order", true)] {
         assert_eq!((pattern.can_read(model), exact.can_read(model)), (by_pattern, !by_pattern), "{model}");
     }
+}
+
+#[test]
+fn a_login_that_the_policy_names_in_another_letter_case_gets_no_role() {
+    let rules =
+        compile("[roles.default]\n[roles.one]\nlogins = ['ann', 'bob']\n[roles.two]\nlogins = ['Bob']", 19).unwrap();
+    let roles = ["ann", "Ann", " ann", "bob", "Bob", "cy"].map(|login| rules.role_for(login).map(|role| role.name()));
+    assert_eq!(roles, [Some("one"), None, None, Some("one"), Some("two"), Some("default")]);
+    assert!(rules.why_no_role("Ann").contains("letter case"));
 }

@@ -133,3 +133,12 @@ fn a_user_is_still_found_by_a_login_that_is_no_address() {
     assert!(domain("admin").contains(r#"["login","=","admin"]"#));
     assert!(!domain("a@example.com").contains("login"));
 }
+
+#[test]
+fn a_reference_is_not_exported_where_odoo_would_give_its_label() {
+    let export = [("sale.order export_data", json!([[1], ["x_source"]]))];
+    refused_with(&role_on(14, &format!("{OPEN}{HIDING}")), Code::FieldHidden, export.clone());
+    for (role, (target, arguments)) in [hiding(), role_on(14, OPEN)].iter().zip(export.iter().cycle()) {
+        assert_eq!(permit(role, target, arguments.clone()).fields_read(), ["x_source"]);
+    }
+}

@@ -58,6 +58,7 @@ const MODELS: &[(&str, &[&str])] = &[
             "bank_id many2one res.partner.bank",
             "bank_ids many2many res.partner.bank",
             "cron_id many2one ir.cron",
+            "x_source reference",
             "cron_name char related=cron_id.name",
             "partner_note html related=partner_id.comment",
             "order_line one2many sale.order.line inverse=order_id",

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.odoo14
 
 POLICY = """
 [roles.contacts]
-logins = ["Agent"]
+logins = ["agent"]
 read = ["res.partner"]
 
 [roles.countries]
@@ -50,6 +50,15 @@ def test_each_login_gets_its_own_role(firewall, protocol):
 def test_a_login_without_a_role_is_refused_and_told_so(firewall, protocol, stranger):
     reply = count(replace(firewall.client(protocol), user=stranger))
     assert (reply.code, "no role" in reply.error) == ("unauthenticated", True)
+
+
+def test_whoever_signs_up_as_a_named_login_in_another_letter_case_gets_no_role(start_firewall, accounts):
+    owner = accounts.create()
+    firewall = start_firewall(f'{OPEN}[roles.trusted]\nlogins = ["{owner.login}"]')
+    namesake = accounts.create(owner.login.upper())
+    assert replace(firewall.client(), user=owner).api("me").value["role"] == "trusted"
+    reply = replace(firewall.client(), user=namesake).api("me")
+    assert (reply.code, "another letter case" in reply.error) == ("unauthenticated", True)
 
 
 def test_claiming_another_uid_gains_nothing(firewall, odoo):

@@ -42,7 +42,9 @@ def test_watched_traffic_passes_under_the_suggested_policy_and_nothing_else_does
 
     objections = watching.run("suggest", "--objections").stdout
     assert all(words in objections for words in ("sale.order", "res.partner.email", "too_many_rows")), objections
-    suggested = watching.run("suggest").stdout
+    careful = watching.run("suggest").stdout
+    assert "# CHECK" in careful and "res.partner.email" in tomllib.loads(careful)["roles"]["sync"]["hide"]
+    suggested = watching.run("suggest", "--loosen").stdout
     assert tomllib.loads(suggested)["roles"]["default"] == {"read": ["res.country"]}
 
     enforcing = start_firewall(suggested)
@@ -52,6 +54,20 @@ def test_watched_traffic_passes_under_the_suggested_policy_and_nothing_else_does
     assert client.execute("hr.department", "search", []).code == "model_not_allowed"
     assert client.execute("sale.order", "write", [1], {"note": "x"}).code == "model_not_allowed"
     assert client.execute("res.partner", "search", [["phone", "!=", False]]).code == "field_hidden"
+
+
+@pytest.mark.parametrize(
+    ("code", "method", "objects"),
+    [("BE", "search", False), ("FR", "search", True), ("BE", "read", False), ("FR", "read", True)],
+)
+def test_a_watched_filter_objects_only_to_calls_that_reach_past_it(start_firewall, odoo, code, method, objects):
+    role = '[roles.default]\nwatch = true\nread = ["*"]\nfilters."res.country" = [["code", "=", "BE"], ["id", ">", 0]]'
+    watching, domain = start_firewall(role), [["code", "=", code]]
+    arguments = [domain] if method == "search" else [odoo.call("res.country", "search", domain), ["name"]]
+    assert watching.client().execute("res.country", method, *arguments).value
+    watching.stop()
+    assert ("record_not_allowed" in watching.run("suggest", "--objections").stdout) == objects
+    assert "filters" in tomllib.loads(watching.run("suggest").stdout)["roles"]["default"]
 
 
 def test_suggest_without_any_traffic_says_how_to_get_some(start_firewall):

@@ -50,7 +50,7 @@ def test_a_wrong_name_is_an_error_that_offers_the_right_one(run, command, advice
 
 @pytest.mark.odoo14
 def test_check_shows_what_each_rule_takes_along(run):
-    finished = run(ROLES, "check", "--role", "default", "--strict")
+    finished = run(ROLES, "check", "--role", "default")
     assert finished.returncode == 0, finished.stdout + finished.stderr
     email = finished.stdout.partition('hide = "res.partner.email"')[2].partition("\n\n")[0]
     assert "email_from" in email and "email_normalized" in email and "phone" not in email
@@ -58,7 +58,7 @@ def test_check_shows_what_each_rule_takes_along(run):
     assert "Role open" not in finished.stdout
 
 
-@pytest.mark.parametrize(("flags", "status"), [([], 0), (["--strict"], 1)])
+@pytest.mark.parametrize(("flags", "status"), [([], 1), (["--allow-warnings"], 0)])
 def test_check_warns_of_a_rule_that_hides_very_much(run, flags, status):
     finished = run('[roles.default]\nread = ["*"]\nhide = ["res.partner.name"]', "check", *flags)
     assert finished.returncode == status

@@ -47,7 +47,7 @@ def test_a_bad_policy_keeps_the_old_one_and_says_why(start_firewall):
     assert metrics(firewall)["policy_applied"] == 0
     wait_until(lambda: [entry["outcome"] for entry in changes(firewall)].count("failed") == 4)
 
-    reload(firewall, "\ufeff" + (POLICY + '[console]\nviewers = ["Admin"]\n').replace("\n", "\r\n"))
+    reload(firewall, "\ufeff" + (POLICY + '[console]\nviewers = [" admin"]\n').replace("\n", "\r\n"))
     assert "function" in read(firewall).value[0]
     assert metrics(firewall)["policy_applied"] == 1
 
@@ -57,6 +57,21 @@ def test_a_misspelt_login_stops_the_start_when_there_is_a_default_role(start_fir
     firewall = start_firewall(MISSPELT_LOGIN, wait=False)
     assert firewall.wait(timeout=120) == 1
     assert "`agnet`, which Odoo does not have. Did you mean `agent`?" in firewall.log
+
+
+@pytest.mark.odoo14
+@pytest.mark.parametrize("naming", ['[roles.narrow]\nlogins = ["Agent"]', '[console]\napprovers = ["AGENT"]'])
+def test_a_login_in_another_letter_case_than_odoos_stops_the_start(start_firewall, naming):
+    firewall = start_firewall(naming + '\n[roles.other]\nlogins = ["admin"]', wait=False)
+    assert firewall.wait(timeout=120) == 1
+    assert "Letter case counts in Odoo. Did you mean `agent`?" in firewall.log
+
+
+def test_check_finds_a_misspelt_login_without_a_store(start_firewall):
+    firewall = start_firewall(MISSPELT_LOGIN, serve=False)
+    del firewall.flags["store"]
+    finished = firewall.run("check", check=False)
+    assert (finished.returncode, "Did you mean `agent`?" in finished.stderr) == (1, True)
 
 
 def test_a_login_that_is_like_no_other_may_be_named_before_it_exists(start_firewall):
