@@ -21,8 +21,9 @@ const SQLITE_WRITER: &str = "PRAGMA busy_timeout = 10000; PRAGMA synchronous = F
     PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432";
 /// The timeouts keep a frozen replica from holding the audit's lock for ever.
 const POSTGRES_SESSION: &str = "SET lock_timeout = '15s'; SET plan_cache_mode = force_custom_plan; SET jit = off";
+/// The writer keeps its plans. One that reads a whole table is cheapest while the table is new, and ruinous soon after.
 const POSTGRES_WRITER: &str = "SET lock_timeout = '15s'; SET idle_in_transaction_session_timeout = '10s'; \
-    SET enable_seqscan = off; SET jit = off; \
+    SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off; \
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 pub struct Database {

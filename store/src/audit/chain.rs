@@ -13,7 +13,7 @@ use crate::{Error, Event, Finding, Outcome, Result, Stream, digest};
 const CLOSE_ENTRIES: &str = "UPDATE audit SET outcome = new.column2, closed_by = new.column3 \
     FROM (VALUES {rows}) AS new WHERE seq = new.column1";
 const CLOSE_MENTIONS: &str =
-    "UPDATE mentions SET outcome = new.column2 FROM (VALUES {rows}) AS new WHERE link = new.column1 AND record = 0";
+    "UPDATE mentions SET outcome = new.column2 FROM (VALUES {rows}) AS new WHERE link = new.column1 AND outcome <> ''";
 
 pub struct Chain {
     pub database: Database,
