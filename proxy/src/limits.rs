@@ -11,6 +11,9 @@ pub const NESTING: usize = 64;
 /// How many values a request may hold. A parsed value is far larger than its text, so size alone bounds too little.
 pub const VALUES: usize = 500_000;
 
+/// The characters of an idempotency key.
+pub const KEY_LENGTH: usize = 255;
+
 /// The size of a request's line and headers.
 pub const HEADER_BYTES: usize = 32 * 1024;
 

@@ -38,11 +38,30 @@ pub struct Failure {
     /// Seconds after which the call may succeed.
     pub retry_after: Option<u32>,
     pub approval_id: Option<String>,
+    pub first_call: Option<FirstCall>,
     /// The step of a batch that failed.
     pub step: Option<usize>,
     pub replayed: bool,
     /// The audit already has an entry for this failure.
     pub recorded: bool,
+}
+
+/// What became of the call that used an idempotency key before this other one.
+#[derive(Clone, Copy, Debug)]
+pub enum FirstCall {
+    Running,
+    Finished,
+    Unknown,
+}
+
+impl FirstCall {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Finished => "finished",
+            Self::Unknown => "unknown",
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -136,7 +155,16 @@ fn exception_for(code: Code) -> (&'static str, u16) {
 
 impl From<Cause> for Failure {
     fn from(cause: Cause) -> Self {
-        Self { cause, status: None, retry_after: None, approval_id: None, step: None, replayed: false, recorded: false }
+        Self {
+            cause,
+            status: None,
+            retry_after: None,
+            approval_id: None,
+            first_call: None,
+            step: None,
+            replayed: false,
+            recorded: false,
+        }
     }
 }
 

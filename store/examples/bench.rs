@@ -110,7 +110,7 @@ async fn mixed_entry(store: Store, number: usize) -> Result<()> {
 }
 
 async fn write(store: Store, number: usize, key: Option<Key>) -> Result<()> {
-    let Begun::Started(pending) = store.begin(Intent { event: event(number), key, approval: None }).await? else {
+    let Begun::Started(pending) = store.begin(Intent { event: event(number), key, ..Intent::default() }).await? else {
         return Err("a write did not start".into());
     };
     let outcome = if number % 100 == 1 { Outcome::Failed } else { Outcome::Committed };

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
 use crate::audit::clip;
+use crate::database::in_time;
 use crate::sql::{self, Cell, cells};
 use crate::{Error, Event, Kind, Outcome, Result, Store, digest};
 
@@ -56,7 +57,17 @@ pub struct Approval {
 
 impl Store {
     /// Gives the caller's live approval for this call, or else makes a waiting one. `digest` covers the values shown.
-    pub async fn hold(&self, mut event: Event, fingerprint: &str, digest: &str, ttl: Duration) -> Result<Approval> {
+    pub async fn hold(&self, event: Event, fingerprint: &str, digest: &str, ttl: Duration) -> Result<Approval> {
+        in_time(self.find_or_make_approval(event, fingerprint, digest, ttl)).await
+    }
+
+    async fn find_or_make_approval(
+        &self,
+        mut event: Event,
+        fingerprint: &str,
+        digest: &str,
+        ttl: Duration,
+    ) -> Result<Approval> {
         let login = sql::indexed(&event.login);
         let mut tail = self.0.chain.lock().await?;
         let connection = tail.connection();

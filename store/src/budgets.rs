@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::database::in_time;
 use crate::sql::{self, cells};
 use crate::{Result, Store};
 
@@ -18,20 +19,24 @@ pub struct Usage {
 impl Store {
     /// Adds to this hour, and gives the hour's totals for every login.
     pub async fn add_usage(&self, additions: &[Usage]) -> Result<Vec<Usage>> {
-        let hour = sql::this_hour();
-        let mut merged = BTreeMap::<_, (i64, i64)>::new();
-        for usage in additions {
-            let sum = merged.entry(sql::indexed(&usage.login)).or_default();
-            *sum = (sum.0 + usage.rows, sum.1 + usage.writes);
-        }
-        if !merged.is_empty() {
-            let rows = merged.into_iter().map(|(login, (rows, writes))| cells![hour, login, rows, writes]).collect();
-            let mut transaction = self.database().write().await?;
-            sql::execute_for_rows(&mut transaction, ADD, rows).await?;
-            transaction.commit().await?;
-        }
-        let query = "SELECT login, rows_read, writes FROM budgets WHERE hour = ?";
-        let totals = sql::rows(&mut *self.database().lookup().await?, query, cells![hour]).await?;
-        Ok(totals.into_iter().map(|(login, rows, writes)| Usage { login, rows, writes }).collect())
+        in_time(async {
+            let hour = sql::this_hour();
+            let mut merged = BTreeMap::<_, (i64, i64)>::new();
+            for usage in additions {
+                let sum = merged.entry(sql::indexed(&usage.login)).or_default();
+                *sum = (sum.0 + usage.rows, sum.1 + usage.writes);
+            }
+            if !merged.is_empty() {
+                let rows =
+                    merged.into_iter().map(|(login, (rows, writes))| cells![hour, login, rows, writes]).collect();
+                let mut transaction = self.database().write().await?;
+                sql::execute_for_rows(&mut transaction, ADD, rows).await?;
+                transaction.commit().await?;
+            }
+            let query = "SELECT login, rows_read, writes FROM budgets WHERE hour = ?";
+            let totals = sql::rows(&mut *self.database().lookup().await?, query, cells![hour]).await?;
+            Ok(totals.into_iter().map(|(login, rows, writes)| Usage { login, rows, writes }).collect())
+        })
+        .await
     }
 }

@@ -14,11 +14,16 @@ use url::Url;
 use crate::{Access, Error, Result, migrations, sql};
 
 const PATIENCE: Duration = Duration::from_secs(5);
+/// Above the time for which a statement waits for a lock.
+const LONGEST_WORK: Duration = Duration::from_secs(20);
+/// A connection that answered this recently is not asked again before its next use.
+const STILL_WARM: Duration = Duration::from_millis(100);
 const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; PRAGMA cache_size = -4000";
 /// A statement of many rows would keep its undo log in a temporary file, and double what a commit writes. Rarer
 /// checkpoints copy the pages that every commit changes less often.
 const SQLITE_WRITER: &str = "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; PRAGMA cache_size = -4000; \
-    PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432";
+    PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000; \
+    PRAGMA journal_size_limit = 33554432";
 /// The timeouts keep a frozen replica from holding the audit's lock for ever.
 const POSTGRES_SESSION: &str = "SET lock_timeout = '15s'; SET plan_cache_mode = force_custom_plan; SET jit = off";
 /// The writer keeps its plans. One that reads a whole table is cheapest while the table is new, and ruinous soon after.
@@ -73,10 +78,8 @@ impl Database {
         first.close().await.map_err(explain)?;
 
         let pool = |size, session: &'static str| {
-            AnyPoolOptions::new()
-                .max_connections(size)
-                .acquire_timeout(PATIENCE)
-                .test_before_acquire(is_postgres)
+            let pool = AnyPoolOptions::new().max_connections(size).acquire_timeout(PATIENCE).test_before_acquire(false);
+            if is_postgres { dropping_silent_connections(pool) } else { pool }
                 .after_connect(move |connection, _| {
                     Box::pin(async move { sqlx::raw_sql(session).execute(connection).await.map(drop) })
                 })
@@ -120,6 +123,22 @@ impl Database {
             pool.close().await;
         }
     }
+}
+
+/// sqlx sets no TCP keepalive, so a statement would wait for ever for a server that has vanished.
+pub async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(LONGEST_WORK, work).await.unwrap_or(Err(Error::NotAccepting))
+}
+
+/// The pool's own test of a returned connection has no time limit, and would keep its place taken.
+fn dropping_silent_connections(pool: AnyPoolOptions) -> AnyPoolOptions {
+    async fn answers(connection: &mut AnyConnection) -> sqlx::Result<bool> {
+        let pinged = tokio::time::timeout(PATIENCE, connection.ping()).await;
+        pinged.map_err(|_| std::io::Error::from(ErrorKind::TimedOut))?.map(|()| true)
+    }
+    pool.after_release(|connection, _| Box::pin(answers(connection))).before_acquire(|connection, used| {
+        Box::pin(async move { if used.idle_for < STILL_WARM { Ok(true) } else { answers(connection).await } })
+    })
 }
 
 pub async fn table_names(connection: &mut AnyConnection) -> Result<Vec<String>> {

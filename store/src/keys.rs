@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use sqlx::AnyConnection;
 
+use crate::database::in_time;
 use crate::sql::{self, Cell, DAY, cells};
 use crate::{Conclusion, Outcome, Result, Store, digest};
 
-pub const DAYS_KEPT: i64 = 30;
+/// How long a key lasts.
+pub const KEY_DAYS: i64 = 30;
 const IN_FLIGHT: &str = "in_flight";
 const UNKNOWN: &str = "unknown";
 const DONE: &str = "done";
@@ -60,7 +62,7 @@ impl Claims {
         let query = "SELECT * FROM idempotency_keys WHERE id IN ({rows})";
         let ids = claims.iter().map(|claim| cells![claim.id.as_str()]).collect();
         let rows: Vec<(String, String, String, i64, i64, String, i64)> = sql::for_rows(connection, query, ids).await?;
-        let oldest = sql::now() - DAYS_KEPT * DAY;
+        let oldest = sql::now() - KEY_DAYS * DAY;
         let known = rows.into_iter().filter_map(|(id, fingerprint, state, entry, receipted, answer, at)| {
             let prior = match state.as_str() {
                 DONE if at < oldest => return None,
@@ -121,7 +123,10 @@ impl Resolutions {
 impl Store {
     /// Looks at a key without claiming it.
     pub async fn prior(&self, login: &str, key: &Key) -> Result<Option<Prior>> {
-        let claim = Claim::new(login, key.clone());
-        Ok(Claims::load(&mut *self.database().lookup().await?, vec![&claim]).await?.prior(&claim))
+        in_time(async {
+            let claim = Claim::new(login, key.clone());
+            Ok(Claims::load(&mut *self.database().lookup().await?, vec![&claim]).await?.prior(&claim))
+        })
+        .await
     }
 }

@@ -32,7 +32,7 @@ pub async fn apply(connection: &mut AnyConnection, access: Access, is_locked: im
     // Another process may have done the work while this one waited for the lock.
     let found = version(&mut transaction).await?;
     let is_upgrade = (1..MIGRATIONS.len()).contains(&found);
-    if is_upgrade && (is_locked() || (is_postgres && servers::is_any_beating(&mut transaction).await?)) {
+    if is_upgrade && (is_locked() || (is_postgres && servers::is_any_beating(&mut transaction, "").await?)) {
         let why = "it must be upgraded, but a server of an older release is using it; stop all of those first";
         return Err(Error::Declined(why.into()));
     }

@@ -6,12 +6,12 @@ use sqlx::AnyConnection;
 
 use crate::audit::link::{Link, Opened};
 use crate::sql::{self, cells};
-use crate::{Conclusion, Outcome, Result, Store, upkeep};
+use crate::{Conclusion, Error, Outcome, Result, Store, upkeep};
 
 /// Counted in this server's own beats, so that neither a wrong clock nor an outage of the database kills a replica.
 const BEATS_UNTIL_DEAD: u32 = 5;
 const BEAT: &str = "INSERT INTO servers VALUES (?, 0) ON CONFLICT (id) DO UPDATE SET beat = servers.beat + 1";
-const ROLL: &str = "SELECT id, beat FROM servers";
+const ROLL: &str = "SELECT id, beat FROM servers WHERE id <> ?";
 const RETIRE: &str = "DELETE FROM servers WHERE id = ?";
 
 /// For each server: its last beat, and how many roll calls have found it unchanged.
@@ -19,12 +19,12 @@ const RETIRE: &str = "DELETE FROM servers WHERE id = ?";
 pub struct Roll(HashMap<String, (i64, u32)>);
 
 /// On PostgreSQL. A killed server leaves its row behind, so it takes a moment to tell.
-pub async fn is_any_beating(connection: &mut AnyConnection) -> Result<bool> {
-    let before: Vec<(String, i64)> = sql::rows(connection, ROLL, vec![]).await?;
+pub async fn is_any_beating(connection: &mut AnyConnection, except: &str) -> Result<bool> {
+    let before: Vec<(String, i64)> = sql::rows(connection, ROLL, cells![except]).await?;
     if !before.is_empty() {
         tokio::time::sleep(upkeep::TICK * BEATS_UNTIL_DEAD).await;
     }
-    Ok(sql::rows(connection, ROLL, vec![]).await?.iter().any(|server| !before.contains(server)))
+    Ok(sql::rows(connection, ROLL, cells![except]).await?.iter().any(|server| !before.contains(server)))
 }
 
 impl Store {
@@ -35,6 +35,14 @@ impl Store {
             self.release_leases_without_a_write().await?;
         }
         self.call_roll(&mut Roll::default()).await
+    }
+
+    /// For a store that was opened to serve.
+    pub async fn require_no_other_server(&self) -> Result<()> {
+        match is_any_beating(&mut *self.database().report().await?, &self.0.server).await? {
+            true => Err(Error::Declined(format!("a server is using {}; stop every replica first", self.name()))),
+            false => Ok(()),
+        }
     }
 
     pub(crate) async fn retire_server(&self) -> Result<()> {
@@ -48,7 +56,7 @@ impl Store {
         let mut connection = database.lookup().await?;
         let in_flight: Vec<(i64, String, String)> =
             sql::rows(&mut connection, "SELECT seq, body, hash FROM audit WHERE outcome = 'pending'", vec![]).await?;
-        let servers: Vec<(String, i64)> = sql::rows(&mut connection, ROLL, vec![]).await?;
+        let servers: Vec<(String, i64)> = sql::rows(&mut connection, ROLL, cells![""]).await?;
         drop(connection);
 
         let earlier = std::mem::take(&mut roll.0);

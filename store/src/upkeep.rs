@@ -3,6 +3,7 @@
 use std::sync::Weak;
 use std::time::Duration;
 
+use crate::database::in_time;
 use crate::servers::Roll;
 use crate::sql::{self, DAY, cells};
 use crate::store::Shared;
@@ -15,10 +16,11 @@ const EXPIRIES: &[(&str, i64)] = &[
     (
         "DELETE FROM idempotency_keys WHERE id IN \
          (SELECT id FROM idempotency_keys WHERE at < ? AND state = 'done' LIMIT 20000)",
-        crate::keys::DAYS_KEPT,
+        crate::KEY_DAYS,
     ),
     ("DELETE FROM approvals WHERE expires_at < ?", 30),
     ("DELETE FROM console_sessions WHERE expires_at < ?", 0),
+    ("DELETE FROM leases WHERE expires_at < ?", 1),
     ("DELETE FROM budgets WHERE hour < ?", 1),
     ("DELETE FROM call_counts WHERE hour < ?", 90),
 ];
@@ -29,7 +31,7 @@ pub async fn run(shared: Weak<Shared>) {
     for tick in 0.. {
         tokio::time::sleep(TICK).await;
         let Some(store) = shared.upgrade().map(Store) else { return };
-        let result = tend(&store, &mut roll, tick % TICKS_A_MINUTE == 0).await;
+        let result = in_time(tend(&store, &mut roll, tick % TICKS_A_MINUTE == 0)).await;
         match &result {
             Err(error) if !was_failing => tracing::error!(%error, "the store cannot be written; retrying"),
             Ok(()) if was_failing => tracing::info!("the store can be written again"),

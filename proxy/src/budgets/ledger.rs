@@ -13,21 +13,25 @@ pub(super) struct RecentCalls {
 }
 
 impl RecentCalls {
-    /// Counts a call, or says in how many seconds there is room for one.
-    pub(super) fn admit(&mut self, limit: u64, now: i64) -> Result<(), u32> {
+    /// Counts `count` calls, or says in how many seconds there is room for all of them.
+    pub(super) fn admit(&mut self, count: u64, limit: u64, now: i64) -> Result<(), u32> {
         while let Some((_, calls)) = self.by_second.pop_front_if(|(second, _)| now - *second >= MINUTE || *second > now)
         {
             self.total -= calls;
         }
-        if self.total >= limit {
-            let oldest = self.by_second.front().map_or(now, |(second, _)| *second);
-            return Err((oldest + MINUTE - now) as u32);
+        if self.total + count > limit {
+            let mut left = self.total;
+            let makes_room = self.by_second.iter().find(|(_, calls)| {
+                left -= calls;
+                left + count <= limit
+            });
+            return Err((makes_room.map_or(now, |(second, _)| *second) + MINUTE - now) as u32);
         }
         match self.by_second.back_mut() {
-            Some((second, calls)) if *second == now => *calls += 1,
-            _ => self.by_second.push_back((now, 1)),
+            Some((second, calls)) if *second == now => *calls += count,
+            _ => self.by_second.push_back((now, count)),
         }
-        self.total += 1;
+        self.total += count;
         Ok(())
     }
 }
@@ -85,8 +89,16 @@ mod tests {
     #[test]
     fn no_minute_holds_more_calls_than_the_limit() {
         let mut calls = RecentCalls::default();
-        let outcomes = [100, 100, 130, 131, 159, 160, 160, 160].map(|second| calls.admit(3, second));
+        let outcomes = [100, 100, 130, 131, 159, 160, 160, 160].map(|second| calls.admit(1, 3, second));
         assert_eq!(outcomes, [Ok(()), Ok(()), Ok(()), Err(29), Err(1), Ok(()), Ok(()), Err(30)]);
+    }
+
+    #[test]
+    fn several_calls_are_admitted_together_once_all_fit() {
+        let mut calls = RecentCalls::default();
+        let asked = [(2, 100), (2, 110), (4, 120), (1, 120), (4, 169), (4, 170)];
+        let outcomes = asked.map(|(count, second)| calls.admit(count, 5, second));
+        assert_eq!(outcomes, [Ok(()), Ok(()), Err(50), Ok(()), Err(1), Ok(())]);
     }
 
     #[test]

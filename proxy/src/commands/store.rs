@@ -72,7 +72,11 @@ async fn move_store(options: &StoreOptions, to: &str) -> anyhow::Result<()> {
     // Opening it as a server would create a missing store, but shuts out a running one.
     options.open().await?.close().await?;
     let source = Store::open(&options.store, options.options(Access::Serve)?).await?;
-    let copied = copy(&source, to).await;
+    let copied = async {
+        source.require_no_other_server().await?;
+        copy(&source, to).await
+    }
+    .await;
     source.close().await?;
     copied?;
     let target = Store::open(to, options.options(Access::Existing)?).await?;

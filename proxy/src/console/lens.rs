@@ -26,8 +26,7 @@ impl Lens {
     }
 
     pub fn apply(&mut self, event: &mut Event) {
-        let quotes_records =
-            matches!(event.outcome, Outcome::Failed | Outcome::Partial) || event.code == Code::Duplicate.as_str();
+        let quotes_records = event.outcome == Outcome::Failed || event.code == Code::Duplicate.as_str();
         if quotes_records && !event.message.is_empty() && !self.may_read_error(event) {
             event.message = MASKED.to_owned();
         }

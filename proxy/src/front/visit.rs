@@ -101,7 +101,8 @@ impl<'a> Visit<'a> {
         let exchange = self.exchange.insert(exchange);
         exchange.paging = wire::wants_paging(self.headers)?;
         exchange.idempotency_key = wire::idempotency_key(self.headers)?;
-        let _turn = exchange.admit().await?;
+        let calls = if let Task::Batch(batch) = &task { batch.operations.len() } else { 1 };
+        let _turn = exchange.admit(calls).await?;
 
         let writes = &self.firewall.writes;
         match task {

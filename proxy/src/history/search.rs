@@ -25,7 +25,7 @@ pub struct Search {
     /// Calls that touch this record of --model
     #[arg(long, value_name = "ID")]
     pub record: Option<String>,
-    /// committed, partial, failed, not_sent, unknown, pending, refused, held, replayed or done
+    /// committed, failed, not_sent, unknown, pending, refused, held, replayed or done
     #[arg(long)]
     pub outcome: Option<String>,
 }

@@ -110,6 +110,10 @@ impl Odoo {
         &self.settings.upstream
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.settings.timeout
+    }
+
     pub fn database(&self) -> &str {
         &self.settings.database
     }

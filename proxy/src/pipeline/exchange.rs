@@ -45,9 +45,9 @@ impl Exchange {
         Ok(Self { gateway, origin, identity, rules, role, paging: false, idempotency_key: None, budget })
     }
 
-    /// Counts the request against the login's rate, and waits for a place among its concurrent calls.
-    pub async fn admit(&self) -> Result<Turn, Failure> {
-        self.budget.admit(self.role.limits()).await
+    /// Counts the request's calls against the login's rate, and waits for a place among its concurrent calls.
+    pub async fn admit(&self, calls: usize) -> Result<Turn, Failure> {
+        self.budget.admit(self.role.limits(), calls).await
     }
 
     /// A name that the schema lacks may be new in Odoo, so the call is then decided again on a fresh schema.

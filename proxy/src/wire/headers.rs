@@ -9,14 +9,13 @@ use ipnet::IpNet;
 use odoo_firewall_rules::Code;
 
 use crate::identity::{Claim, Proof};
+use crate::limits::KEY_LENGTH;
 use crate::outcome::Failure;
 
 pub(super) const DATABASE: HeaderName = HeaderName::from_static("x-odoo-database");
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const PAGING: HeaderName = HeaderName::from_static("firewall-paging");
-
-const LONGEST_KEY: usize = 255;
 
 /// The text of a header that may appear once.
 pub(super) fn single<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, Failure> {
@@ -44,14 +43,27 @@ pub fn client_address(headers: &HeaderMap, peer: IpAddr, trusted: &[IpNet]) -> I
     address
 }
 
-/// The key may stand in quotes, as the IETF draft writes it, or bare, as most clients do.
+/// The key may be a string of RFC 8941, as the IETF draft has it, or bare, as most clients send it.
 pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Failure> {
     let Some(text) = single(headers, &IDEMPOTENCY_KEY)? else { return Ok(None) };
-    let key = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text);
-    if key.is_empty() || key.len() > LONGEST_KEY {
-        return Err(Failure::bad_request(format!("An Idempotency-Key has 1 to {LONGEST_KEY} bytes. A UUID will do.")));
+    let key = text.strip_prefix('"').map_or_else(|| Some(text.to_owned()), unquoted);
+    key.filter(|key| (1..=KEY_LENGTH).contains(&key.chars().count())).map(Some).ok_or_else(|| {
+        Failure::bad_request(format!(
+            "An Idempotency-Key is one text of 1 to {KEY_LENGTH} characters, bare or in quotes. A UUID will do."
+        ))
+    })
+}
+
+/// The text up to the closing quote. Only parameters may follow, and the draft gives none a meaning.
+fn unquoted(after_quote: &str) -> Option<String> {
+    let (mut text, mut rest) = (String::new(), after_quote.chars());
+    loop {
+        match rest.next()? {
+            '"' => return matches!(rest.next(), None | Some(';')).then_some(text),
+            '\\' => text.push(rest.next().filter(|escaped| matches!(escaped, '"' | '\\'))?),
+            letter => text.push(letter),
+        }
     }
-    Ok(Some(key.to_owned()))
 }
 
 pub fn wants_paging(headers: &HeaderMap) -> Result<bool, Failure> {

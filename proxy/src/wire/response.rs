@@ -16,6 +16,7 @@ pub type Response = http::Response<Bytes>;
 
 const APPROVAL_ID: HeaderName = HeaderName::from_static("firewall-approval-id");
 const ERROR: HeaderName = HeaderName::from_static("firewall-error");
+const FIRST_CALL: HeaderName = HeaderName::from_static("firewall-first-call");
 const HAS_MORE: HeaderName = HeaderName::from_static("firewall-has-more");
 const HIDDEN_FIELDS: HeaderName = HeaderName::from_static("firewall-hidden-fields");
 const REPLAYED: HeaderName = HeaderName::from_static("idempotent-replayed");
@@ -80,6 +81,9 @@ impl Envelope {
         }
         if let Some(seconds) = failure.retry_after {
             headers.insert(RETRY_AFTER, seconds.into());
+        }
+        if let Some(state) = failure.first_call {
+            headers.insert(FIRST_CALL, HeaderValue::from_static(state.as_str()));
         }
         set_text(headers, APPROVAL_ID, failure.approval_id.clone());
         if failure.replayed {

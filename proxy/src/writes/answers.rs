@@ -7,12 +7,11 @@ use odoo_firewall_store::{Conclusion, Created, Outcome};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::job::{Job, context, created_id, creates, is_write};
-use super::lookup::Lookup;
+use super::job::{Job, created_id, creates, is_write};
 use super::masking::Mask;
 use super::methods::{Returns, returns};
 use super::values::{any_leaf, ids_in};
-use crate::odoo::{Fault, OdooError};
+use crate::odoo::Fault;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,7 +26,7 @@ pub struct Kept {
     /// The result's ids or boolean, as in a receipt.
     pub brief: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    whole: Option<Value>,
+    pub whole: Option<Value>,
 }
 
 impl Stored {
@@ -87,35 +86,6 @@ pub fn shaped(permit: &Permit, result: Value) -> Value {
     if is_one { created_id(&result).into() } else { ids_in(&result).into() }
 }
 
-/// The result of each step, as Odoo gave it or would give it now.
-pub async fn rebuild(job: Job<'_>, kept: Vec<Kept>, lookup: &Lookup<'_>) -> Result<Vec<Value>, OdooError> {
-    let made: Vec<_> = kept.iter().map(|kept| created_id(&kept.brief)).collect();
-    let mut results = Vec::with_capacity(kept.len());
-    for (permit, Kept { brief, whole }) in job.steps.iter().zip(kept) {
-        let call = job.placeholders.resolve(permit.call(), &made);
-        let (model, ids) = (&call.model, ("ids", ids_in(&brief).into()));
-        results.push(match (whole, returns(&call)) {
-            (Some(whole), _) => whole,
-            _ if !is_write(permit) => lookup.exchange.ask(&call).await?.parse()?,
-            (_, Returns::Exported) => lookup.exchange.ask(&call).await?.parse()?,
-            (_, Returns::Created | Returns::Plain) => shaped(permit, brief),
-            (_, Returns::Loaded) => json!({"ids": brief, "messages": [], "nextrow": 0}),
-            (_, Returns::Labelled) => {
-                let others = json!({"fields": ["display_name"], "context": context(permit)});
-                let rows: Value = lookup.ask(model, "read", ids, others).await?;
-                json!([created_id(&brief), rows.pointer("/0/display_name").unwrap_or(&Value::Bool(false))])
-            }
-            (_, Returns::Records) => {
-                let position = if call.method == "web_resequence" { 1 } else { 2 };
-                let specification = call.kwargs.get("specification").or(call.args.get(position));
-                let others = json!({"specification": specification, "context": context(permit)});
-                lookup.ask(model, "web_read", ids, others).await?
-            }
-        });
-    }
-    Ok(results)
-}
-
 pub fn committed(job: Job, kept: Vec<Kept>) -> (Conclusion, Stored) {
     let created = created(job, &kept);
     let stored = Stored::Results(kept);
@@ -125,14 +95,14 @@ pub fn committed(job: Job, kept: Vec<Kept>) -> (Conclusion, Stored) {
 /// The ids that became known only with the answer, for each write that has some.
 fn created(job: Job, kept: &[Kept]) -> Vec<Created> {
     let made: Vec<_> = kept.iter().map(|kept| ids_in(&kept.brief)).collect();
-    let mut next = vec![0; made.len()];
+    let mut next: Vec<_> = job.steps.iter().map(|permit| creates(permit).then_some(0)).collect();
     let mut created = Vec::new();
     for (position, planned) in job.writes().into_iter().enumerate() {
         let write = planned.write;
         let referred = write.ids.iter().filter_map(|id| made.get(job.placeholders.step_of(*id)?)?.first());
         let mut ids: Vec<i64> = referred.copied().collect();
         let is_own = planned.parent.is_none() && write.model == planned.permit.call().model;
-        if let Some(next) = next.get_mut(planned.step).filter(|_| is_own && creates(planned.permit)) {
+        if let Some(next) = next.get_mut(planned.step).and_then(Option::as_mut).filter(|_| is_own) {
             ids.extend(made.get(planned.step).and_then(|made| made.get(*next)).filter(|id| !write.ids.contains(id)));
             *next += 1;
         }

@@ -1,15 +1,15 @@
 //! What a job changes: the values before, read once for each model, beside the values sent.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use futures_util::future::{Either, try_join_all};
-use odoo_firewall_rules::{Action, Kind};
+use futures_util::future::Either;
+use odoo_firewall_rules::{Action, Kind, Write};
 use odoo_firewall_store::Change;
 use serde_json::{Value, json};
 
-use super::fingerprint::action_name;
-use super::job::{Job, Planned};
-use super::lookup::{Lookup, Row};
+use super::job::{Job, Planned, action_name};
+use super::lookup::{Lookup, Row, Wanted, together};
 use super::masking::Mask;
 use super::values::{ids_in, linked_ids, root};
 use crate::odoo::{OdooError, Reply};
@@ -50,11 +50,18 @@ pub async fn describe(job: Job<'_>, lookup: &mut Lookup<'_>, mask: Mask<'_>) -> 
     let planned = job.writes();
     let is_held = job.approval().is_some();
     lookup.find_imported(&planned).await.map_err(|error| Failure::upstream(&error))?;
-    let mut targets = Vec::with_capacity(planned.len());
+    let (mut targets, mut telling) = (Vec::with_capacity(planned.len()), HashMap::new());
     for planned in &planned {
         let ids = lookup.imported(planned).map_or_else(|| job.real_ids(&planned.write.ids), |id| vec![id]);
-        let is_read = !ids.is_empty() || drops_lines(planned);
-        let fields = if is_read { fields_before(planned, is_held, lookup.exchange, mask).await? } else { Vec::new() };
+        let (write, mut fields) = (planned.write, Vec::new());
+        if !ids.is_empty() || drops_lines(planned) {
+            let kind = (&write.model, action_name(&write.action));
+            if let Entry::Vacant(vacant) = telling.entry(kind) {
+                vacant.insert(telling_fields(write, is_held, lookup.exchange, mask).await?);
+            }
+            fields.extend(telling.get(&kind).into_iter().flatten());
+            fields.extend(sent_fields(write, lookup.exchange));
+        }
         targets.push(Target { planned, ids, fields });
     }
 
@@ -94,14 +101,14 @@ fn dropped_lines(line: &Planned, planned: &[Planned], lookup: &Lookup) -> Vec<i6
     lines.flat_map(ids_in).filter(|id| !kept.contains(id)).collect()
 }
 
-/// The fields that a write sends, and those that tell a person which record it is about.
-async fn fields_before<'a>(
-    planned: &Planned<'_>,
+/// The fields that tell a person which record a write is about.
+async fn telling_fields<'a>(
+    write: &Write,
     is_held: bool,
     exchange: &'a Exchange,
     mask: Mask<'_>,
 ) -> Result<Vec<&'a str>, Failure> {
-    let (write, schema) = (planned.write, exchange.rules.schema());
+    let schema = exchange.rules.schema();
     let Some(model) = schema.model(&write.model) else { return Ok(Vec::new()) };
     let named = |name: &str| schema.field(model, name);
     let mut telling: Vec<_> = match write.action {
@@ -115,38 +122,36 @@ async fn fields_before<'a>(
     }
     let telling =
         named("display_name").into_iter().chain(telling).filter(|field| !mask.hides(&write.model, &field.name));
-    let columns = write.values.keys().filter(|_| write.action == Action::Write);
-    let sent = columns.filter_map(|column| named(root(column)));
-    Ok(telling.chain(sent).map(|field| field.name.as_str()).collect())
+    Ok(telling.map(|field| field.name.as_str()).collect())
 }
 
-/// The records and fields to read of one model.
-#[derive(Default)]
-struct Wanted<'a> {
-    ids: BTreeSet<i64>,
-    fields: BTreeSet<&'a str>,
-    context: Row,
+fn sent_fields<'a>(write: &Write, exchange: &'a Exchange) -> Vec<&'a str> {
+    let schema = exchange.rules.schema();
+    let model = schema.model(&write.model).filter(|_| write.action == Action::Write);
+    write.values.keys().filter_map(|column| Some(schema.field(model?, root(column))?.name.as_str())).collect()
 }
 
 async fn read(targets: &[&Target<'_>], lookup: &mut Lookup<'_>, mask: Mask<'_>) -> Result<(), Failure> {
-    let mut by_model = BTreeMap::<(&str, String), Wanted>::new();
+    let mut by_model = BTreeMap::<(&str, String), (Wanted, Row)>::new();
     for target in targets.iter().filter(|target| !target.ids.is_empty()) {
-        let given = target.planned.permit.context();
+        let (model, given) = (&target.planned.write.model, target.planned.permit.context());
         let context: Row =
             VALUE_CONTEXT.iter().filter_map(|key| Some((key.to_string(), given?.get(*key)?.clone()))).collect();
-        let wanted = by_model.entry((&target.planned.write.model, json!(context).to_string())).or_default();
+        let (wanted, _) = by_model.entry((model, json!(context).to_string())).or_insert_with(|| {
+            let foreseen = lookup.foreseen.0.get(model).map(|foreseen| foreseen.fields.clone());
+            (Wanted { fields: foreseen.unwrap_or_default(), ..Wanted::default() }, context)
+        });
         wanted.ids.extend(&target.ids);
-        wanted.fields.extend(&target.fields);
-        wanted.context = context;
+        wanted.fields.extend(target.fields.iter().map(ToString::to_string));
     }
     let mut reads = Vec::new();
-    for ((model, _), wanted) in &by_model {
+    for ((model, _), (wanted, context)) in &by_model {
         reads.push(match mask.is_for_store() {
-            true => Either::Left(read_for_store(lookup, model, wanted)),
-            false => Either::Right(read_for_caller(lookup, model, wanted, mask)),
+            true => Either::Left(read_for_store(lookup, model, wanted, context)),
+            false => Either::Right(read_for_caller(lookup, model, wanted, context, mask)),
         });
     }
-    let rows = try_join_all(reads).await?;
+    let rows = together(reads).await?;
     for ((model, _), rows) in by_model.keys().zip(rows) {
         lookup.remember(model, rows);
     }
@@ -157,31 +162,32 @@ async fn read(targets: &[&Target<'_>], lookup: &mut Lookup<'_>, mask: Mask<'_>) 
 async fn read_for_caller(
     lookup: &Lookup<'_>,
     model: &str,
-    wanted: &Wanted<'_>,
+    wanted: &Wanted,
+    context: &Row,
     mask: Mask<'_>,
 ) -> Result<Vec<Row>, Failure> {
     let mut exchange = lookup.exchange.clone();
-    let fields: Vec<&str> = wanted.fields.iter().copied().filter(|field| !mask.hides(model, field)).collect();
+    let fields: Vec<&str> =
+        wanted.fields.iter().map(String::as_str).filter(|field| !mask.hides(model, field)).collect();
     if fields.is_empty() {
         return Ok(Vec::new());
     }
     let permit =
-        exchange.decide(lookup.search_call(model, json!([["id", "in", wanted.ids]]), &fields, &wanted.context)).await?;
+        exchange.decide(lookup.search_call(model, json!([["id", "in", wanted.ids]]), &fields, context)).await?;
     Reply::new(exchange.read(&permit).await?.json).parse().map_err(|error| Failure::upstream(&error))
 }
 
 /// One field that Odoo will not give this caller must not blank the others. If it gives none, the write goes on
 /// without them, to get Odoo's own answer.
-async fn read_for_store(lookup: &Lookup<'_>, model: &str, wanted: &Wanted<'_>) -> Result<Vec<Row>, Failure> {
-    let (ids, mut fields) = (Vec::from_iter(wanted.ids.clone()), Vec::from_iter(wanted.fields.clone()));
-    let mut rows = lookup.read(model, &ids, &fields, &wanted.context).await;
+async fn read_for_store(lookup: &Lookup<'_>, model: &str, wanted: &Wanted, context: &Row) -> Result<Vec<Row>, Failure> {
+    let mut rows = lookup.read(model, wanted, context).await;
     if matches!(&rows, Err(error @ OdooError::Fault(_)) if !error.is_access_denied()) {
         let (schema, readable) = (lookup.exchange.rules.schema(), lookup.exchange.readable_fields(model).await?);
         let is_stored = |name: &str| {
             schema.model(model).and_then(|model| schema.field(model, name)).is_some_and(|field| field.stored)
         };
-        fields.retain(|name| is_stored(name) && readable.iter().any(|readable| readable == name));
-        rows = lookup.read(model, &ids, &fields, &Row::new()).await;
+        let fields = wanted.fields.iter().filter(|name| is_stored(name) && readable.contains(name)).cloned().collect();
+        rows = lookup.read(model, &Wanted { ids: wanted.ids.clone(), fields }, &Row::new()).await;
     }
     match rows {
         Err(OdooError::Fault(_)) => Ok(Vec::new()),

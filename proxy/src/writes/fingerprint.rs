@@ -1,9 +1,13 @@
 //! Tells a repeat of a call from another call, whichever protocol carried it and whatever the policy rewrote.
 //! The hash is keyed, so it says nothing about the values to someone who sees only the hash.
 
-use odoo_firewall_rules::{Action, Call, Permit};
+use std::collections::BTreeMap;
+
+use odoo_firewall_rules::{Call, Permit};
 use odoo_firewall_store::Store;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+
+use super::job::action_name;
 
 /// Context keys that say who calls or how to repeat, and not what to do.
 const INCIDENTAL: [&str; 2] = ["uid", "idempotency_key"];
@@ -12,14 +16,15 @@ pub fn of_call(store: &Store, permit: &Permit) -> String {
     let writes = permit.writes().iter().map(|write| {
         json!([write.model, action_name(&write.action), write.ids, write.values, write.copy_of, write.parent])
     });
-    let mut context = permit.context().cloned().unwrap_or_default();
-    context.retain(|key, _| !INCIDENTAL.contains(&key.as_str()));
-    let Call { model, method, .. } = permit.call();
-    of(store, json!([model, method, Value::from_iter(writes), context]))
+    let Call { model, method, kwargs, .. } = permit.call();
+    of(store, json!([model, method, Value::from_iter(writes), telling_context(kwargs)]))
 }
 
 pub fn of_batch(store: &Store, operations: &[Call], atomic: bool) -> String {
-    let operations = operations.iter().map(|call| json!([call.model, call.method, call.args, call.kwargs]));
+    let operations = operations.iter().map(|call| {
+        let named = call.kwargs.iter().filter(|(name, _)| *name != "context");
+        json!([call.model, call.method, call.args, BTreeMap::from_iter(named), telling_context(&call.kwargs)])
+    });
     of(store, json!([atomic, Value::from_iter(operations)]))
 }
 
@@ -27,13 +32,9 @@ pub fn of(store: &Store, value: Value) -> String {
     store.keyed_hash("fingerprint", canonical(value).to_string().as_bytes())
 }
 
-pub fn action_name(action: &Action) -> &str {
-    match action {
-        Action::Create => "create",
-        Action::Write => "write",
-        Action::Delete => "delete",
-        Action::Method(name) => name,
-    }
+fn telling_context(kwargs: &Map<String, Value>) -> BTreeMap<&String, &Value> {
+    let context = kwargs.get("context").and_then(Value::as_object).into_iter().flatten();
+    context.filter(|(key, _)| !INCIDENTAL.contains(&key.as_str())).collect()
 }
 
 /// Sorts keys, and spells `1.0` as `1` and null as false, since clients and protocols differ in these.

@@ -9,16 +9,35 @@ use super::answers::{self, Kept, Stored};
 use super::job::{Job, creates};
 use super::lookup::Lookup;
 use super::methods::{Returns, returns};
+use super::results::{self, StepResult};
 use super::store_failure;
+use crate::limits::KEY_LENGTH;
 use crate::odoo::OdooError;
-use crate::outcome::Failure;
+use crate::outcome::{Failure, FirstCall};
 use crate::pipeline::Exchange;
 
-const LONGEST_KEY: usize = 255;
 const ANSWER_LOST: &str = "The answer to the first call with this idempotency key was lost";
 
 /// The member of an entry's details that names the server action through which the write was sent.
 pub const ACTION_DETAIL: &str = "server_action";
+
+/// What makes two requests the same write.
+pub struct Sameness {
+    pub key: Option<String>,
+    pub fingerprint: String,
+}
+
+impl Sameness {
+    pub fn key(&self) -> Option<Key> {
+        Some(Key { key: self.key.clone()?, fingerprint: self.fingerprint.clone(), receipted: false })
+    }
+
+    /// What became of an earlier call with this key.
+    pub async fn prior(&self, exchange: &Exchange) -> Result<Option<Prior>, Failure> {
+        let Some(key) = self.key() else { return Ok(None) };
+        exchange.gateway.store.prior(&exchange.identity.login, &key).await.map_err(store_failure)
+    }
+}
 
 /// The request's key, from its header or from the context of its calls.
 pub fn key_of(exchange: &Exchange, permits: &[Permit]) -> Result<Option<String>, Failure> {
@@ -28,8 +47,8 @@ pub fn key_of(exchange: &Exchange, permits: &[Permit]) -> Result<Option<String>,
     if keys.any(|other| other != key) {
         return Err(Failure::bad_request("The request has two different idempotency keys. Send one."));
     }
-    if key.trim().is_empty() || key.chars().count() > LONGEST_KEY {
-        return Err(Failure::bad_request(format!("An idempotency key has 1 to {LONGEST_KEY} characters. Use a UUID.")));
+    if key.trim().is_empty() || key.chars().count() > KEY_LENGTH {
+        return Err(Failure::bad_request(format!("An idempotency key has 1 to {KEY_LENGTH} characters. Use a UUID.")));
     }
     Ok(Some(key.to_owned()))
 }
@@ -41,7 +60,12 @@ pub fn receipt_name(exchange: &Exchange, key: &Key) -> String {
 }
 
 /// The results that the key's first call had, or none if that call turns out not to have run.
-pub async fn repeat(job: Job<'_>, key: &Key, prior: Prior, lookup: &Lookup<'_>) -> Result<Option<Vec<Value>>, Failure> {
+pub async fn repeat(
+    job: Job<'_>,
+    key: &Key,
+    prior: Prior,
+    lookup: &Lookup<'_>,
+) -> Result<Option<Vec<StepResult>>, Failure> {
     let (entry, stored) = match prior {
         Prior::InProgress => return Err(in_progress()),
         Prior::Reused(first) => return Err(key_reused(&first)),
@@ -66,17 +90,16 @@ async fn replay(
     entry: i64,
     stored: Stored,
     lookup: &Lookup<'_>,
-) -> Result<Vec<Value>, Failure> {
+) -> Result<Vec<StepResult>, Failure> {
     let exchange = lookup.exchange;
     let mut event = job.event(exchange, Vec::new());
     (event.outcome, event.idempotency_key) = (Outcome::Replayed, key.key.clone());
     event.message = format!("a repeat of entry {entry}");
     exchange.gateway.store.record(event).await.map_err(store_failure)?;
-    let results = match stored {
-        Stored::Results(kept) => answers::rebuild(job, kept, lookup).await,
-        Stored::Fault(fault) => Err(OdooError::Fault(fault)),
-    };
-    results.map_err(|error| Failure { replayed: true, ..job.failure(exchange, None, error) })
+    match stored {
+        Stored::Results(kept) => Ok(results::rebuild(job, kept, lookup).await),
+        Stored::Fault(fault) => Err(Failure { replayed: true, ..job.failure(exchange, None, OdooError::Fault(fault)) }),
+    }
 }
 
 /// An operator found that the write was applied. That is the whole answer, unless it made records.
@@ -107,32 +130,30 @@ async fn recover(job: Job<'_>, key: &Key, entry: i64, lookup: &Lookup<'_>) -> Re
         .and_then(Value::as_i64)
         .ok_or_else(|| outcome_unknown(entry, ANSWER_LOST, false))?;
     let receipt = receipt_name(lookup.exchange, key);
-    let (conclusion, stored) =
-        match (Order { action, job: None, receipt: Some(&receipt), sweep: false }).send(lookup).await {
-            Ok(Report::NoReceipt) => {
-                (Conclusion::new(Outcome::NotSent, "Odoo has no receipt, so it did not apply the write"), None)
-            }
-            Ok(Report::Receipt(text)) => {
-                let kept = Kept::from_receipt(&text).ok_or_else(|| outcome_unknown(entry, ANSWER_LOST, false))?;
-                let (conclusion, stored) = answers::committed(job, kept);
-                (conclusion, Some(stored))
-            }
-            Ok(_) | Err(OdooError::Fault(_)) => return Err(outcome_unknown(entry, ANSWER_LOST, false)),
-            Err(error) => return Err(outcome_unknown(entry, &error.to_string(), true)),
-        };
+    let (conclusion, stored) = match Order::for_receipt(action, &receipt).send(lookup).await {
+        Ok(Report::NoReceipt) => {
+            (Conclusion::new(Outcome::NotSent, "Odoo has no receipt, so it did not apply the write"), None)
+        }
+        Ok(Report::Receipt(text)) => {
+            let kept = Kept::from_receipt(&text).ok_or_else(|| outcome_unknown(entry, ANSWER_LOST, false))?;
+            let (conclusion, stored) = answers::committed(job, kept);
+            (conclusion, Some(stored))
+        }
+        Ok(_) | Err(OdooError::Fault(_)) => return Err(outcome_unknown(entry, ANSWER_LOST, false)),
+        Err(error) => return Err(outcome_unknown(entry, &error.to_string(), true)),
+    };
     store.settle(entry, conclusion, "its receipt").await.map_err(store_failure)?;
     Ok(stored)
 }
 
-/// Clients read the last sentence, to learn whether the first call may still take effect.
-fn key_reused(first: &Prior) -> Failure {
-    let state = match first {
-        Prior::InProgress => "That call is still running.",
-        Prior::Done { .. } => "That call has finished.",
-        Prior::Unknown { .. } | Prior::Reused(_) => "Its outcome is unknown.",
+pub fn key_reused(first: &Prior) -> Failure {
+    let (first, state) = match first {
+        Prior::InProgress => (FirstCall::Running, "That call is still running."),
+        Prior::Done { .. } => (FirstCall::Finished, "That call has finished."),
+        Prior::Unknown { .. } | Prior::Reused(_) => (FirstCall::Unknown, "Its outcome is unknown."),
     };
     let message = format!("Use a new idempotency key for each new write: this one was used for another call. {state}");
-    Failure::refused(Code::KeyReused, message)
+    Failure { first_call: Some(first), ..Failure::refused(Code::KeyReused, message) }
 }
 
 pub fn in_progress() -> Failure {

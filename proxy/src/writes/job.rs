@@ -1,6 +1,8 @@
 //! The calls that go to Odoo as one transaction.
 
-use odoo_firewall_rules::{Action, Permit, Style, Write};
+use std::collections::BTreeSet;
+
+use odoo_firewall_rules::{Action, Permit, RecordCheck, Style, Write};
 use odoo_firewall_store::{Change, Event};
 use serde_json::Value;
 
@@ -85,13 +87,22 @@ impl<'a> Job<'a> {
 
     /// Refuses records outside the role's filters. One that an earlier step creates was checked as that step.
     pub async fn check_records(self, exchange: &Exchange) -> Result<(), Failure> {
-        for (step, permit) in self.steps.iter().enumerate() {
-            let mut checks = permit.record_checks().to_vec();
-            checks.retain_mut(|check| check.keep_ids(|id| self.placeholders.is_real(id)));
-            let checked = exchange.check_records(&checks).await;
+        let by_step: Vec<_> = self.steps.iter().map(|permit| self.real_checks(permit)).collect();
+        // Asking for all steps at once is enough, unless one must be blamed.
+        if by_step.len() > 1 && exchange.check_records(&merged(by_step.concat())).await.is_ok() {
+            return Ok(());
+        }
+        for (step, checks) in by_step.iter().enumerate() {
+            let checked = exchange.check_records(checks).await;
             checked.map_err(|failure| Failure { step: self.named_step(Some(step)), ..failure })?;
         }
         Ok(())
+    }
+
+    fn real_checks(self, permit: &Permit) -> Vec<RecordCheck> {
+        let mut checks = permit.record_checks().to_vec();
+        checks.retain_mut(|check| check.keep_ids(|id| self.placeholders.is_real(id)));
+        checks
     }
 
     pub fn event(self, exchange: &Exchange, writes: Vec<Change>) -> Event {
@@ -117,9 +128,36 @@ impl<'a> Job<'a> {
     }
 }
 
+/// One check for all those that differ only in their ids. One with no ids is about a whole model, and stays apart.
+fn merged(checks: Vec<RecordCheck>) -> Vec<RecordCheck> {
+    let mut groups: Vec<(RecordCheck, BTreeSet<i64>)> = Vec::new();
+    for mut check in checks {
+        let ids = std::mem::take(&mut check.ids);
+        match groups.iter_mut().find(|(alike, all)| *alike == check && all.is_empty() == ids.is_empty()) {
+            Some((_, all)) => all.extend(ids),
+            None => groups.push((check, ids.into_iter().collect())),
+        }
+    }
+    let with_ids = |(mut check, ids): (RecordCheck, BTreeSet<i64>)| {
+        check.ids.extend(ids);
+        check
+    };
+    groups.into_iter().map(with_ids).collect()
+}
+
 /// The context to send with a call of the firewall's own.
 pub fn context(permit: &Permit) -> Value {
     permit.context().cloned().unwrap_or_default().into()
+}
+
+/// As the audit spells it.
+pub fn action_name(action: &Action) -> &str {
+    match action {
+        Action::Create => "create",
+        Action::Write => "write",
+        Action::Delete => "delete",
+        Action::Method(name) => name,
+    }
 }
 
 pub fn is_write(permit: &Permit) -> bool {

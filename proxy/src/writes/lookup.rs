@@ -1,7 +1,9 @@
 //! The reads that the firewall makes around a write. They run with the caller's own rights.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use futures_util::future::try_join_all;
 use odoo_firewall_rules::{Action, Call, Style};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -15,19 +17,51 @@ pub type Row = Map<String, Value>;
 
 /// The module of an imported external id that names none.
 const IMPORTED: &str = "__import__";
+const READS_AT_A_TIME: usize = 4;
+
+/// Records, and the fields to read of them.
+#[derive(Default)]
+pub struct Wanted {
+    pub ids: BTreeSet<i64>,
+    pub fields: BTreeSet<String>,
+}
+
+/// What to read of each model.
+#[derive(Default)]
+pub struct Needs(pub BTreeMap<String, Wanted>);
+
+impl Needs {
+    pub fn of(model: &str, ids: &[i64], fields: &[&str]) -> Self {
+        let mut needs = Self::default();
+        needs.add(model, ids, fields);
+        needs
+    }
+
+    pub fn add(&mut self, model: &str, ids: &[i64], fields: &[&str]) {
+        let wanted = self.0.entry(model.to_owned()).or_default();
+        wanted.ids.extend(ids);
+        wanted.fields.extend(fields.iter().map(ToString::to_string));
+    }
+}
 
 /// Remembers what it has read, so that one write reads no value twice.
 pub struct Lookup<'a> {
     pub exchange: &'a Exchange,
     style: Style,
+    /// Fields that a later check will need, and that a read of the values before brings along.
+    pub foreseen: Needs,
     known: HashMap<String, HashMap<i64, Row>>,
+    /// The records that Odoo did not give: they are gone, or hidden from the caller.
+    absent: HashMap<String, HashSet<i64>>,
+    answers: HashMap<String, Value>,
     /// The model and id behind each external id, by its full name.
     external_ids: HashMap<String, (String, i64)>,
 }
 
 impl<'a> Lookup<'a> {
     pub fn new(exchange: &'a Exchange, style: Style) -> Self {
-        Self { exchange, style, known: HashMap::new(), external_ids: HashMap::new() }
+        let (foreseen, known, absent, answers, external_ids) = Default::default();
+        Self { exchange, style, foreseen, known, absent, answers, external_ids }
     }
 
     /// The method's first argument comes with its name on JSON-2. Its name on `execute_kw` differs by version.
@@ -50,6 +84,21 @@ impl<'a> Lookup<'a> {
         self.exchange.ask(&self.call(model, method, first, others)).await?.parse()
     }
 
+    /// For a question that many rows or steps of one job ask alike.
+    pub async fn ask_once(
+        &mut self,
+        model: &str,
+        method: &str,
+        first: (&str, Value),
+        others: Value,
+    ) -> Result<&Value, OdooError> {
+        let call = self.call(model, method, first, others);
+        Ok(match self.answers.entry(json!([model, method, call.args, call.kwargs]).to_string()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(vacant) => vacant.insert(self.exchange.ask(&call).await?.parse()?),
+        })
+    }
+
     /// Finds archived records too, and gives the size of a binary in place of its content.
     pub fn search_call(&self, model: &str, domain: Value, fields: &[&str], context: &Row) -> Call {
         let mut context = context.clone();
@@ -70,22 +119,45 @@ impl<'a> Lookup<'a> {
         fields: &[&str],
         context: &Row,
     ) -> Result<Vec<Row>, OdooError> {
-        self.exchange.ask(&self.search_call(model, domain, fields, context)).await?.parse()
+        // Or else Odoo loads every column of a record to compute its label.
+        let mut context = context.clone();
+        context.insert("prefetch_fields".to_owned(), false.into());
+        self.exchange.ask(&self.search_call(model, domain, fields, &context)).await?.parse()
     }
 
-    pub async fn read(&self, model: &str, ids: &[i64], fields: &[&str], context: &Row) -> Result<Vec<Row>, OdooError> {
-        self.search(model, json!([["id", "in", ids]]), fields, context).await
+    pub async fn read(&self, model: &str, wanted: &Wanted, context: &Row) -> Result<Vec<Row>, OdooError> {
+        let fields: Vec<&str> = wanted.fields.iter().map(String::as_str).collect();
+        self.search(model, json!([["id", "in", wanted.ids]]), &fields, context).await
     }
 
-    /// Reads those of the records that it does not know these fields of.
-    pub async fn fetch(&mut self, model: &str, ids: &[i64], fields: &[&str]) -> Result<(), OdooError> {
-        let is_known = |row: &Row| fields.iter().all(|field| row.contains_key(*field));
-        let missing: Vec<i64> = ids.iter().copied().filter(|id| !self.row(model, *id).is_some_and(is_known)).collect();
-        if !missing.is_empty() {
-            let rows = self.read(model, &missing, fields, &Row::new()).await?;
-            self.remember(model, rows);
+    /// Whether reading this field of this record would tell nothing new.
+    pub fn knows(&self, model: &str, id: i64, field: &str) -> bool {
+        self.row(model, id).is_some_and(|row| row.contains_key(field))
+            || self.absent.get(model).is_some_and(|absent| absent.contains(&id))
+    }
+
+    /// Reads what it does not know yet, with one call for each model.
+    pub async fn fetch(&mut self, Needs(mut needs): Needs) -> Result<(), OdooError> {
+        needs.retain(|model, Wanted { ids, fields }| {
+            ids.retain(|id| !fields.iter().all(|field| self.knows(model, *id, field)));
+            !ids.is_empty()
+        });
+        let (context, mut reads) = (Row::new(), Vec::new());
+        for (model, wanted) in &needs {
+            reads.push(self.read(model, wanted, &context));
+        }
+        let found = together(reads).await?;
+        for ((model, Wanted { mut ids, fields }), rows) in needs.into_iter().zip(found) {
+            self.remember(&model, rows);
+            ids.retain(|id| !fields.iter().all(|field| self.knows(&model, *id, field)));
+            self.absent.entry(model).or_default().extend(ids);
         }
         Ok(())
+    }
+
+    /// Drops the values that it has read, since another write may have changed them.
+    pub fn forget(&mut self) {
+        self.known.clear();
     }
 
     /// Looks up the external ids in the cells of `load`, which only the firewall's own login may read.
@@ -139,6 +211,16 @@ impl<'a> Lookup<'a> {
     pub fn row(&self, model: &str, id: i64) -> Option<&Row> {
         self.known.get(model)?.get(&id)
     }
+}
+
+/// Runs reads side by side, a few at a time, so that one call never takes all of Odoo's workers.
+pub async fn together<T, E>(mut reads: Vec<impl Future<Output = Result<T, E>>>) -> Result<Vec<T>, E> {
+    let mut results = Vec::with_capacity(reads.len());
+    while !reads.is_empty() {
+        let some = try_join_all(reads.drain(..reads.len().min(READS_AT_A_TIME)));
+        results.extend(some.await?);
+    }
+    Ok(results)
 }
 
 fn split_external_id(external_id: &str) -> (&str, &str) {

@@ -17,6 +17,7 @@ mod methods;
 mod perform;
 mod preview;
 mod references;
+mod results;
 mod sending;
 mod values;
 
@@ -24,16 +25,17 @@ use std::time::Duration;
 
 use odoo_firewall_rules::Permit;
 use odoo_firewall_store::{Approval, Error};
-use serde_json::Value;
 use tokio::sync::broadcast;
 
 pub use self::masking::{MASKED, Mask};
 
 use self::approvals::Gate;
-use self::job::{Job, is_write};
-use self::perform::{Performed, Sameness};
+use self::idempotency::Sameness;
+use self::job::Job;
+use self::perform::Performed;
+use self::results::StepResult;
 use crate::odoo::Reply;
-use crate::outcome::{Answer, Cause, Failure};
+use crate::outcome::{Answer, Failure};
 use crate::pipeline::Exchange;
 
 const ANNOUNCEMENTS_BUFFERED: usize = 256;
@@ -74,31 +76,13 @@ impl Writes {
         let fingerprint =
             if is_compared { fingerprint::of_call(&exchange.gateway.store, &permit) } else { String::new() };
         match self.perform(&exchange, job, &Sameness { key, fingerprint }, &mut Gate::Ask).await? {
-            Performed::Results { mut results, replayed } => {
-                answer(&exchange, &permit, &results.pop().unwrap_or_default(), replayed).await
-            }
+            Performed::Results(results) => StepResult::only(results)?.answer(&exchange, &permit).await,
             Performed::NotLoaded { report, .. } => exchange.filter(&permit, Reply::new(report.to_string())).await,
         }
     }
 
     pub async fn preview(&self, exchange: Exchange, permit: Permit) -> Result<Answer, Failure> {
         Ok(Answer::of(&preview::of(&exchange, Job::single(&permit), None).await?))
-    }
-}
-
-/// Filters the result of a transaction that has committed. A refusal now must not read as if it had not.
-async fn answer(exchange: &Exchange, permit: &Permit, result: &Value, replayed: bool) -> Result<Answer, Failure> {
-    match exchange.filter(permit, Reply::new(result.to_string())).await {
-        Ok(answer) if is_write(permit) => Ok(Answer { replayed, ..answer }),
-        Ok(answer) => exchange.record_read(permit, &answer).await.map(|()| answer),
-        Err(mut failure) => {
-            if let Cause::Refused(refusal) = &mut failure.cause {
-                refusal
-                    .message
-                    .insert_str(0, "The write was applied, so do not repeat it, but its result is withheld. ");
-            }
-            Err(failure)
-        }
     }
 }
 

@@ -4,40 +4,22 @@ use odoo_firewall_rules::Code;
 use odoo_firewall_store::{Begun, Intent, Key, Pending, Prior};
 use serde_json::Value;
 
-use super::action::Order;
 use super::approvals::Gate;
-use super::idempotency::{self, ACTION_DETAIL};
+use super::business_keys::{self, Guard};
+use super::idempotency::{self, ACTION_DETAIL, Sameness};
 use super::job::Job;
 use super::lookup::Lookup;
 use super::masking::Mask;
 use super::methods::is_held;
+use super::results::{self, StepResult};
 use super::sending::{self, Ending};
-use super::{Writes, answers, business_keys, changes, store_failure};
+use super::{Writes, changes, store_failure};
 use crate::odoo::OdooError;
 use crate::outcome::Failure;
 use crate::pipeline::Exchange;
 
-/// What makes two requests the same write.
-pub struct Sameness {
-    pub key: Option<String>,
-    pub fingerprint: String,
-}
-
-impl Sameness {
-    fn key(&self) -> Option<Key> {
-        Some(Key { key: self.key.clone()?, fingerprint: self.fingerprint.clone(), receipted: false })
-    }
-
-    /// What became of an earlier call with this key.
-    pub async fn prior(&self, exchange: &Exchange) -> Result<Option<Prior>, Failure> {
-        let Some(key) = self.key() else { return Ok(None) };
-        exchange.gateway.store.prior(&exchange.identity.login, &key).await.map_err(store_failure)
-    }
-}
-
-/// Odoo's results, not filtered yet.
 pub enum Performed {
-    Results { results: Vec<Value>, replayed: bool },
+    Results(Vec<StepResult>),
     NotLoaded { step: usize, report: Value },
 }
 
@@ -69,8 +51,7 @@ impl Writes {
                     ending?
                 }
                 (Start::Repeat(prior), Some(key)) => {
-                    let results = idempotency::repeat(job, key, prior, &lookup).await?;
-                    results.map(|results| Performed::Results { results, replayed: true })
+                    idempotency::repeat(job, key, prior, &lookup).await?.map(Performed::Results)
                 }
                 (Start::Repeat(_), None) => None,
             };
@@ -94,10 +75,10 @@ impl Writes {
         if let Some(prior) = sameness.prior(exchange).await? {
             return Ok(Start::Repeat(prior));
         }
-        let mut has_leases = false;
-        let start = self.begin(job, sameness, gate, lookup, &mut has_leases).await;
-        if has_leases && !matches!(start, Ok(Start::Started { .. })) {
-            business_keys::release(exchange).await;
+        let mut guard = Guard::new(exchange);
+        let start = self.begin(job, sameness, gate, lookup, &mut guard).await;
+        if !matches!(start, Ok(Start::Started { .. })) {
+            guard.release().await;
         }
         match start {
             Err(failure) => sameness.prior(exchange).await.ok().flatten().map(Start::Repeat).ok_or(failure),
@@ -111,26 +92,27 @@ impl Writes {
         sameness: &Sameness,
         gate: &Gate,
         lookup: &mut Lookup<'_>,
-        has_leases: &mut bool,
+        guard: &mut Guard<'_>,
     ) -> Result<Start, Failure> {
         let exchange = lookup.exchange;
         job.check_records(exchange).await?;
+        guard.take_turns(job, lookup).await?;
         let (action, changes) = tokio::try_join!(
             self.action_for(exchange, job, sameness.key.is_some()),
             changes::describe(job, lookup, Mask::for_store(&exchange.rules)),
         )?;
         let mut event = job.event(exchange, changes);
-        let claims = business_keys::Claims::of(job, lookup).await?;
-        *has_leases = !claims.is_empty();
-        claims.secure(lookup).await?;
+        guard.take_keys(job, lookup).await?;
         let approval = self.pass(gate, job, &event, &sameness.fingerprint, exchange).await?;
         exchange.charge(job.steps)?;
 
         event.details.extend(action.map(|action| (ACTION_DETAIL.to_owned(), action.into())));
         let key = sameness.key().map(|key| Key { receipted: action.is_some(), ..key });
-        match exchange.gateway.store.begin(Intent { event, key, approval }).await.map_err(store_failure)? {
+        let intent = Intent { event, key, approval, leases: guard.leases() };
+        match exchange.gateway.store.begin(intent).await.map_err(store_failure)? {
             Begun::Started(pending) => Ok(Start::Started { pending, action }),
             Begun::Prior(prior) => Ok(Start::Repeat(prior)),
+            Begun::LeaseLost => Err(business_keys::busy()),
             Begun::ApprovalGone => Err(Failure::refused(
                 Code::ApprovalRequired,
                 "The approval for this call has just been used or withdrawn. Send the call again to ask for a new one.",
@@ -175,9 +157,7 @@ impl Writes {
             (None, [permit]) => sending::directly(exchange, permit).await,
             (None, _) => Ending::Error { step: None, error: OdooError::NotSent("The server action is missing".into()) },
             (Some(action), _) => {
-                let order =
-                    Order { action, job: Some(job), receipt: receipt.as_deref(), sweep: self.action.sweep_is_due() };
-                sending::through_action(job, order, lookup).await
+                sending::through_action(job, action, receipt.as_deref(), self.action.sweep_is_due(), lookup).await
             }
         };
         let is_gone = matches!(ending, Ending::Error { step: None, error: OdooError::Fault(_) })
@@ -193,14 +173,11 @@ impl Writes {
         let recorded = |failure| Failure { recorded: true, ..failure };
         Ok(Some(match ending {
             _ if is_gone => return Ok(None),
-            Ending::Results(results) => Performed::Results { results, replayed: false },
-            Ending::Receipt(kept) => {
-                let results = answers::rebuild(job, kept, lookup).await;
-                Performed::Results {
-                    results: results.map_err(|error| job.failure(exchange, None, error))?,
-                    replayed: true,
-                }
+            Ending::Results(values) => {
+                let steps = job.steps.iter().zip(values);
+                Performed::Results(steps.map(|(permit, value)| StepResult::fresh(permit, value)).collect())
             }
+            Ending::Receipt(kept) => Performed::Results(results::rebuild(job, kept, lookup).await),
             Ending::NotLoaded { step, report } => Performed::NotLoaded { step, report },
             Ending::Error { error: OdooError::Unknown(cause), .. } => {
                 tracing::warn!(entry, cause, "the outcome of a write is unknown");

@@ -1,6 +1,6 @@
 //! Sends a job to Odoo once, and concludes from the answer what became of it.
 
-use odoo_firewall_rules::Permit;
+use odoo_firewall_rules::{Permit, Style};
 use odoo_firewall_store::{Conclusion, Outcome};
 use serde_json::Value;
 
@@ -13,6 +13,12 @@ use super::methods::{Returns, is_held, returns};
 use super::values::any_leaf;
 use crate::odoo::{Fault, OdooError};
 use crate::pipeline::Exchange;
+
+/// Lines of Odoo's source that run once the transaction has committed.
+const AFTER_COMMIT: [&str; 2] = ["postcommit.run()", "signal_changes()"];
+/// The same for `execute_kw` alone, which commits before it turns the result into JSON.
+const AFTER_POSITIONAL_COMMIT: [&str; 3] =
+    ["= json.dumps(data, ensure_ascii", "= json.dumps(response,", "_0 = l._value"];
 
 pub enum Ending {
     Results(Vec<Value>),
@@ -34,11 +40,20 @@ pub async fn directly(exchange: &Exchange, permit: &Permit) -> Ending {
             Ending::NotLoaded { step: 0, report }
         }
         Ok(result) => Ending::Results(vec![result]),
-        Err(error) => Ending::Error { step: Some(0), error: doubted(error) },
+        Err(error) => Ending::Error { step: Some(0), error: doubted(error, permit.call().style) },
     }
 }
 
-pub async fn through_action(job: Job<'_>, order: Order<'_>, lookup: &Lookup<'_>) -> Ending {
+pub async fn through_action(
+    job: Job<'_>,
+    action: i64,
+    receipt: Option<&str>,
+    sweep: bool,
+    lookup: &Lookup<'_>,
+) -> Ending {
+    let Exchange { gateway, origin, .. } = lookup.exchange;
+    let note = (job.steps.len() > 1).then(|| gateway.store.keyed_hash("note", origin.id.to_string().as_bytes()));
+    let order = Order { action, job: Some(job), receipt, note: note.as_deref(), sweep };
     let unknown = |why: &str| Ending::Error { step: None, error: OdooError::Unknown(why.to_owned()) };
     let midway = || unknown("A method committed part of its work and then failed");
     match order.send(lookup).await {
@@ -50,19 +65,24 @@ pub async fn through_action(job: Job<'_>, order: Order<'_>, lookup: &Lookup<'_>)
         Ok(Report::NotLoaded { step, result }) => Ending::NotLoaded { step, report: result },
         Err(OdooError::Fault(fault)) => match Stop::of(&fault) {
             Stop::Step(step) => Ending::Error { step: Some(step), error: OdooError::Fault(fault) },
-            Stop::Unmarked => Ending::Error { step: None, error: doubted(OdooError::Fault(fault)) },
+            Stop::Unmarked => {
+                let step = order.noted_step(&fault, lookup).await;
+                Ending::Error { step, error: doubted(OdooError::Fault(fault), job.style()) }
+            }
             Stop::AfterCommit => midway(),
         },
         Err(error) => Ending::Error { step: None, error },
     }
 }
 
-/// An error in a hook after the commit, or the loss of the database during it, is no proof of a rollback.
-fn doubted(error: OdooError) -> OdooError {
+/// An error after the commit, or the loss of the database during it, is no proof of a rollback.
+fn doubted(error: OdooError, style: Style) -> OdooError {
     let OdooError::Fault(Fault { name, debug, .. }) = &error else { return error };
-    let during = debug.contains("_cnx.commit()") && name.starts_with("psycopg2.");
-    if during || debug.contains("postcommit.run()") || debug.contains("signal_changes()") {
-        return OdooError::Unknown(format!("Odoo failed with {name} while it committed"));
+    // A traceback indents the source that it quotes, and not the message, which may quote the caller.
+    let ran = |source: &&str| debug.lines().any(|line| line.starts_with("    ") && line.contains(source));
+    let during = name.starts_with("psycopg2.") && ran(&"_cnx.commit()");
+    if during || AFTER_COMMIT.iter().any(ran) || style == Style::Positional && AFTER_POSITIONAL_COMMIT.iter().any(ran) {
+        return OdooError::Unknown(format!("Odoo failed with {name} during or after its commit"));
     }
     error
 }

@@ -20,8 +20,13 @@ pub struct Unique {
     /// Where Odoo takes a field from when a new record has no value for it: the first source that gives one.
     #[serde(default)]
     pub fallbacks: BTreeMap<String, Vec<String>>,
+    /// What a new record starts with. Odoo is asked for the defaults of other fields.
+    #[serde(default)]
+    pub defaults: Map<String, Value>,
     #[serde(default)]
     pub methods: Vec<MethodChange>,
+    #[serde(default)]
+    pub creators: Vec<Creator>,
 }
 
 /// What some business methods write, so that one which brings a record to life is checked like a `write`.
@@ -33,6 +38,38 @@ pub struct MethodChange {
     #[serde(default)]
     pub when: Vec<Value>,
     pub sets: Map<String, Value>,
+}
+
+/// Business methods that create a record of the rule's model for each record that they run on.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Creator {
+    pub model: String,
+    pub names: Vec<String>,
+    /// The first and the last version of Odoo that does so.
+    pub versions: Option<[u32; 2]>,
+    /// The domain of the records for which they create one.
+    #[serde(default)]
+    pub when: Vec<Value>,
+    /// For a field of the new record, the field of `model` whose value it takes.
+    pub copies: BTreeMap<String, String>,
+    #[serde(default)]
+    pub sets: Map<String, Value>,
+}
+
+impl Creator {
+    pub fn applies_to(&self, version: u32) -> bool {
+        self.versions.is_none_or(|[first, last]| (first..=last).contains(&version))
+    }
+
+    /// Every field or path of its own model that it names.
+    pub fn field_paths(&self) -> impl Iterator<Item = &str> {
+        self.copies.values().map(String::as_str).chain(self.when.iter().filter_map(path_in))
+    }
+}
+
+fn path_in(condition: &Value) -> Option<&str> {
+    condition.get(0)?.as_str()
 }
 
 impl Unique {
@@ -47,8 +84,10 @@ impl Unique {
     pub fn field_paths(&self) -> Vec<&str> {
         let sources = self.fallbacks.values().flatten().filter(|source| *source != Self::CURRENT_COMPANY);
         let set = self.methods.iter().flat_map(|change| change.sets.keys());
-        let named = self.key.iter().chain(self.fallbacks.keys()).chain(sources).chain(set);
+        let created = self.creators.iter().flat_map(|creator| creator.copies.keys().chain(creator.sets.keys()));
+        let named = self.key.iter().chain(self.fallbacks.keys()).chain(self.defaults.keys());
+        let named = named.chain(sources).chain(set).chain(created);
         let conditions = self.live.iter().chain(self.methods.iter().flat_map(|change| &change.when));
-        named.map(String::as_str).chain(conditions.filter_map(|condition| condition.get(0)?.as_str())).collect()
+        named.map(String::as_str).chain(conditions.filter_map(path_in)).collect()
     }
 }

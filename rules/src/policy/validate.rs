@@ -27,6 +27,11 @@ impl Policy {
             let offset = self.text.rfind(&format!("\"{}\"", unique.model())).unwrap_or(0);
             let model = names.exact_model(unique.model(), offset)?;
             unique.field_paths().into_iter().try_for_each(|path| names.path(model, path, offset))?;
+            let creators = unique.creators.iter().filter(|creator| creator.applies_to(names.schema.version()));
+            for creator in creators.filter(|creator| !names.is_optional(&creator.model)) {
+                let model = names.exact_model(&creator.model, offset)?;
+                creator.field_paths().try_for_each(|path| names.path(model, path, offset))?;
+            }
         }
         Ok(())
     }

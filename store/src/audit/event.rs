@@ -28,8 +28,6 @@ pub enum Kind {
 pub enum Outcome {
     Pending,
     Committed,
-    /// Some steps of a batch that is not atomic were committed.
-    Partial,
     Failed,
     NotSent,
     Unknown,
@@ -41,9 +39,8 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 9] = [
         Self::Committed,
-        Self::Partial,
         Self::Failed,
         Self::NotSent,
         Self::Unknown,

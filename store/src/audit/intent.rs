@@ -5,7 +5,7 @@ use super::link::{Link, Opened};
 use super::writer::{Beginning, Finishing, Job, Writer};
 use crate::keys::Claim;
 use crate::sql::{self, cells};
-use crate::{Conclusion, Error, Event, Key, Kind, Outcome, Prior, Result, Store};
+use crate::{Conclusion, Error, Event, Key, Kind, Leases, Outcome, Prior, Result, Store};
 
 #[derive(Clone, Debug, Default)]
 pub struct Intent {
@@ -13,6 +13,7 @@ pub struct Intent {
     pub key: Option<Key>,
     /// The id of an approval, which is used up in the same transaction.
     pub approval: Option<String>,
+    pub leases: Leases,
 }
 
 /// Nothing is recorded unless the write has started.
@@ -21,6 +22,7 @@ pub enum Begun {
     Started(Pending),
     Prior(Prior),
     ApprovalGone,
+    LeaseLost,
 }
 
 /// A durable intent. Dropping it records that the outcome is unknown.
@@ -83,15 +85,15 @@ impl Store {
         self.0.writer.ask(|reply| Job::Record(draft, Some(reply))).await
     }
 
-    /// Makes a write's intent durable, claims its key and uses up its approval, all or none.
-    pub async fn begin(&self, Intent { mut event, key, approval }: Intent) -> Result<Begun> {
+    /// Makes a write's intent durable, claims its key, confirms its leases and uses up its approval: all or none.
+    pub async fn begin(&self, Intent { mut event, key, approval, leases }: Intent) -> Result<Begun> {
         (event.kind, event.outcome, event.approval) = (Kind::Write, Outcome::Pending, approval.unwrap_or_default());
         event.idempotency_key = key.as_ref().map(|key| key.key.clone()).unwrap_or_default();
         clip::text(&mut event.idempotency_key, clip::LONGEST_MESSAGE);
         let claim = key.filter(|key| !key.key.is_empty()).map(|key| Claim::new(&event.login, key));
         let mut link = Link { server: self.0.server.clone(), ..Link::of(event) };
         let (draft, opened, writer) = (link.draft()?, Opened::new(0, String::new(), &link), self.0.writer.clone());
-        self.0.writer.ask(|reply| Job::Begin(Box::new(Beginning { draft, claim, opened, writer, reply }))).await
+        self.0.writer.ask(|reply| Job::Begin(Box::new(Beginning { draft, claim, leases, opened, writer, reply }))).await
     }
 
     /// Gives a write whose outcome is unknown its true one. False when its outcome is not unknown.

@@ -12,7 +12,7 @@ use super::link::{Draft, Opened};
 use crate::keys::{Claim, Claims, Resolutions};
 use crate::sql::{self, cells};
 use crate::store::locked;
-use crate::{Conclusion, Error, Outcome, Result, approvals, leases};
+use crate::{Conclusion, Error, Leases, Outcome, Result, approvals, leases};
 
 const LARGEST_GROUP: usize = 256;
 const LONGEST_COMMIT: Duration = Duration::from_secs(30);
@@ -31,6 +31,7 @@ pub enum Job {
 pub struct Beginning {
     pub draft: Draft,
     pub claim: Option<Claim>,
+    pub leases: Leases,
     pub opened: Opened,
     pub writer: Writer,
     pub reply: Reply<Begun>,
@@ -165,8 +166,8 @@ impl Group {
             if opened.has_key {
                 resolutions.add(opened.seq, conclusion);
             }
-            if conclusion.outcome != Outcome::Unknown && !opened.heading.request_id.is_empty() {
-                lease_holders.push(opened.heading.request_id.as_str());
+            if !opened.heading.request_id.is_empty() {
+                lease_holders.extend(leases::ended_by(conclusion.outcome, &opened.heading.request_id));
             }
             if conclusion.outcome == Outcome::NotSent && !opened.approval.is_empty() {
                 approvals::give_back(tail.connection(), &opened.approval).await?;
@@ -180,9 +181,11 @@ impl Group {
         let wanted = self.beginnings.iter().filter_map(|(beginning, _)| beginning.claim.as_ref()).collect();
         let mut claims = Claims::load(tail.connection(), wanted).await?;
         for (beginning, obstacle) in &mut self.beginnings {
-            let Beginning { draft, claim, opened, .. } = &mut **beginning;
+            let Beginning { draft, claim, leases, opened, .. } = &mut **beginning;
             if let Some(prior) = claim.as_ref().and_then(|claim| claims.prior(claim)) {
                 *obstacle = Some(Begun::Prior(prior));
+            } else if !leases.confirm(tail.connection(), &opened.heading.request_id).await? {
+                *obstacle = Some(Begun::LeaseLost);
             } else if !opened.approval.is_empty()
                 && !approvals::use_up(tail.connection(), &opened.approval, draft.columns.login.clone()).await?
             {

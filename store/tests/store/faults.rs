@@ -1,3 +1,6 @@
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+
 use crate::place::*;
 
 async fn complaint(location: &str, access: Access) -> String {
@@ -90,6 +93,63 @@ async fn dropped_postgres_connections_are_made_anew() {
     let _may_fail_at_first = pending.finish(Conclusion::new(Outcome::Committed, "")).await;
     wait_for_outcome(&store, 1, Outcome::Committed).await;
     store.close().await.unwrap();
+    place.remove().await;
+}
+
+/// Passes connections on, and leaves one open but silent from the moment that its client says `trigger`.
+async fn falling_silent(listener: TcpListener, server: String, trigger: &'static [u8]) {
+    while let Ok((client, _)) = listener.accept().await {
+        let (mut replies, mut to_server) = TcpStream::connect(&server).await.unwrap().into_split();
+        let (mut requests, mut to_client) = client.into_split();
+        tokio::spawn(async move {
+            let forward = async {
+                let mut buffer = vec![0; 65536];
+                loop {
+                    let length = requests.read(&mut buffer).await?;
+                    if length == 0 || buffer[..length].windows(trigger.len()).any(|text| text == trigger) {
+                        return std::io::Result::Ok(length > 0);
+                    }
+                    to_server.write_all(&buffer[..length]).await?;
+                }
+            };
+            let is_silent = tokio::select! {
+                triggered = forward => triggered.unwrap_or(false),
+                _ = tokio::io::copy(&mut replies, &mut to_client) => false,
+            };
+            if is_silent {
+                std::future::pending::<()>().await;
+            }
+        });
+    }
+}
+
+#[tokio::test]
+async fn a_postgres_connection_that_falls_silent_is_given_up() {
+    let (place, listener) = (Place::postgres().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let mut url = url::Url::parse(&place.location).unwrap();
+    let server = format!("{}:{}", url.host_str().unwrap(), url.port().unwrap_or(5432));
+    url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
+    url.set_host(Some("127.0.0.1")).unwrap();
+    url.query_pairs_mut().append_pair("sslmode", "disable");
+    tokio::spawn(falling_silent(listener, server, b"INSERT INTO leases"));
+    let store = Store::open(url.as_str(), Options { access: Access::Create, ..Options::default() }).await.unwrap();
+
+    assert!(store.take_leases(&["a".into()], "first", MINUTE).await.is_err());
+
+    let _may_fail_at_first = store.record(Event::default()).await;
+    run(&store, keyed("bot", "a"), Outcome::Committed).await;
+    store.close().await.unwrap();
+    place.remove().await;
+}
+
+#[tokio::test]
+async fn a_server_knows_whether_it_has_a_postgres_store_to_itself() {
+    let place = Place::postgres().await;
+    let (first, second) = (place.serve().await, place.serve().await);
+    assert!(first.require_no_other_server().await.unwrap_err().to_string().contains("stop every replica"));
+    second.close().await.unwrap();
+    first.require_no_other_server().await.unwrap();
+    first.close().await.unwrap();
     place.remove().await;
 }
 

@@ -28,6 +28,7 @@ mod approvals;
 mod audit;
 mod faults;
 mod keys;
+mod leases;
 mod place;
 mod search;
 mod shared_state;

@@ -77,7 +77,7 @@ pub fn key(fingerprint: &str) -> Key {
 }
 
 pub fn keyed(login: &str, fingerprint: &str) -> Intent {
-    Intent { event: write(login, "res.partner", &[7]), key: Some(key(fingerprint)), approval: None }
+    Intent { event: write(login, "res.partner", &[7]), key: Some(key(fingerprint)), ..Intent::default() }
 }
 
 pub fn plain(event: Event) -> Intent {

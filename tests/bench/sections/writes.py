@@ -2,6 +2,7 @@
 
 import itertools
 import time
+import uuid
 from collections.abc import Iterator
 from statistics import median
 
@@ -12,12 +13,16 @@ from harness import Client, Firewall
 
 ORDER = 30
 BATCH = 100
+BILL_MODELS = ("account.move", "account.move.line")
 numbers = itertools.count()
 
 
 def measure(bench: Bench) -> Iterator[Row]:
     with bench.firewall() as firewall:
         yield audited_write(bench, firewall)
+        built_in = firewall.run("init").stdout
+    with bench.firewall(built_in) as firewall:
+        yield vendor_bill(bench, firewall)
         firewall.run("install")
     with bench.firewall() as firewall:
         yield batch_of_creates(bench, firewall)
@@ -37,6 +42,24 @@ def audited_write(bench: Bench, firewall: Firewall) -> Row:
     times = take_turns({"ours": lambda: write(ours), "direct": read_and_write}, bench.count(300))
     beside = "direct read + write"
     return Row("Real Odoo, an audited write, median", "ms", median(times["ours"]), beside, median(times["direct"]), 1.1)
+
+
+def vendor_bill(bench: Bench, firewall: Firewall) -> Row:
+    """A bill touches two models, and the built-in policy checks its business key."""
+    ours, direct, vendor = firewall.client("json2"), bench.odoo.client("json2"), bench.contacts[-1]
+
+    def create(client: Client) -> float:
+        lines = [[0, 0, {"name": "Work", "quantity": 1, "price_unit": 100}]]
+        bill = {"move_type": "in_invoice", "partner_id": vendor, "ref": str(uuid.uuid4()), "invoice_line_ids": lines}
+        return time_to_last_byte(client, client.encode("account.move", "create", vals_list=bill))
+
+    def read_and_create() -> float:
+        reads = [direct.encode(model, "search_read", fields=["name"], limit=1) for model in BILL_MODELS]
+        return sum(time_to_last_byte(direct, read) for read in reads) + create(direct)
+
+    times = take_turns({"ours": lambda: create(ours), "direct": read_and_create}, bench.count(50))
+    beside = "two direct reads + create"
+    return Row("Real Odoo, a vendor bill, median", "ms", median(times["ours"]), beside, median(times["direct"]), 1.1)
 
 
 def batch_of_creates(bench: Bench, firewall: Firewall) -> Row:

@@ -5,6 +5,7 @@ import json
 import pytest
 from write_samples import (
     OPEN_POLICY,
+    calls_by,
     field,
     fresh,
     keyed,
@@ -81,7 +82,7 @@ def test_a_step_fails_as_it_does_when_sent_alone(firewall, odoo, cause):
     alone = firewall.client().api("call", failing)
     together = batch(firewall, step(PARTNER, "create", {"name": name}), failing)
 
-    assert alone.code is None
+    assert (alone.code, together.json()["step"]) == (None, 1)
     assert (together.status, together.error_name, together.error) == (alone.status, alone.error_name, alone.error)
     assert partners_named(odoo, name) == []
 
@@ -200,6 +201,44 @@ def test_a_keyed_batch_whose_reply_was_lost_gets_its_true_results(firewall, rela
     assert ([partner], confirmed, rows) == (partners_named(odoo, name), True, [{"id": order, "state": "sale"}])
     (entry,) = firewall.audit("--model", "sale.order", "--record", order)
     assert entry["outcome"] == "committed"
+
+
+def test_a_batch_is_the_same_call_with_its_key_in_the_header_or_the_context(firewall):
+    name, key = fresh(), fresh("key")
+    first = batch(firewall, *[step(PARTNER, "create", {"name": name})] * 2, headers=keyed(key))
+
+    again = batch(firewall, *[step(PARTNER, "create", {"name": name}, context={"idempotency_key": key})] * 2)
+
+    assert (again.value, again.headers["Idempotent-Replayed"]) == (first.value, "true")
+
+
+def test_no_step_runs_under_the_key_of_another_batch_whose_first_step_failed(firewall, odoo):
+    name, key = fresh(), keyed()
+    second = step(PARTNER, "create", {"name": fresh()})
+    batch(firewall, step(PARTNER, "create", {"name": False}), second, atomic=False, headers=key)
+
+    other = batch(firewall, step(PARTNER, "create", {"name": name}), second, atomic=False, headers=key)
+
+    assert (other.code, partners_named(odoo, name)) == ("key_reused", [])
+
+
+def test_the_records_of_all_steps_are_held_against_a_filter_at_once(start_firewall, relay, odoo):
+    firewall = start_firewall(OPEN_POLICY + 'filters."res.partner" = [["city", "=", "Spa"]]', upstream=relay.url)
+    partners = [new_partner(odoo, city=city) for city in ("Spa", "Spa", "Spa", "Huy")]
+    writes = [step(PARTNER, "write", [partner], {"zip": "4900"}) for partner in partners]
+
+    assert batch(firewall, *writes[:3]).value["results"] == [True] * 3
+    assert calls_by(relay, odoo.users["agent"].uid).count((PARTNER, "search")) == 1
+    refused = batch(firewall, *writes)
+    assert (refused.code, refused.json()["step"]) == ("record_not_allowed", 3)
+
+
+def test_each_step_counts_against_the_rate_of_calls(start_firewall):
+    firewall = start_firewall(OPEN_POLICY + "limits = { calls_per_minute = 5 }")
+
+    codes = [batch(firewall, *[step(PARTNER, "search_count", [])] * steps).code for steps in (6, 3, 3, 2, 1)]
+
+    assert codes == ["too_large", None, "rate_limited", None, "rate_limited"]
 
 
 def test_a_batch_has_a_limit_on_its_steps(firewall):

@@ -6,9 +6,21 @@ from datetime import date, timedelta
 from itertools import count
 
 import pytest
-from write_samples import bill_values, entry_named_in, fresh, keyed, new_bill, new_partner, one, ref, step
+from write_samples import (
+    bill_values,
+    calls_by,
+    entry_named_in,
+    field,
+    fresh,
+    keyed,
+    new_bill,
+    new_partner,
+    one,
+    ref,
+    step,
+)
 
-from harness import Odoo
+from harness import Fault, Odoo
 
 on_14_too = pytest.mark.odoo14
 MOVE = "account.move"
@@ -249,6 +261,81 @@ def test_a_crash_before_a_bill_is_on_record_does_not_block_its_retry(start_firew
     firewall.start()
 
     assert firewall.client().execute(MOVE, "create", values).value
+
+
+def test_a_replica_killed_before_a_bill_is_on_record_does_not_block_the_others(
+    start_firewall, relay, odoo, postgres_url
+):
+    dying, other = (start_firewall(upstream=relay.url, store=postgres_url) for _ in range(2))
+    values = bill_values(new_partner(odoo), fresh())
+    search = relay.hold_reply(values["ref"])
+    with ThreadPoolExecutor() as pool:
+        pool.submit(dying.client().execute, MOVE, "create", values)
+        assert search.answered.wait(30)
+        dying.kill()
+
+    assert other.client().execute(MOVE, "create", values).value
+
+
+HALVES = {
+    "directly": lambda c, bill: (MOVE, "write", [bill], {"ref": c.reference}),
+    "by external id": lambda c, bill: (MOVE, "load", ["id", "ref"], [[c.external_id(MOVE, bill), c.reference]]),
+}
+
+
+@on_14_too
+@pytest.mark.parametrize("way", HALVES)
+def test_two_writes_to_one_bill_cannot_make_a_key_together(firewall, relay, odoo, way):
+    case, client = new_case(odoo), firewall.client()
+    bill = case.other(vendor=new_partner(odoo))
+    second_half = HALVES[way](case, bill)
+    first_half = relay.inject(Fault(lambda seen: '"write"' in seen and '"partner_id"' in seen, delay_request=2))
+
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(client.execute, MOVE, "write", [bill], {"partner_id": case.vendor})
+        assert first_half.arrived.wait(30)
+        second = client.execute(*second_half)
+
+    assert (first.result().value, second.code, case.live()) == (True, "duplicate", [case.first])
+
+
+@on_14_too
+def test_the_bill_of_a_purchase_order_is_checked_where_it_takes_the_orders_reference(firewall, odoo):
+    case, admin = new_case(odoo), firewall.client(login="admin")
+    service = {"name": fresh(), "type": "service", "purchase_method": "purchase"}
+    line = {"product_id": odoo.call("product.product", "create", service, login="admin"), "product_qty": 1}
+
+    def bill_orders(reference, count):
+        values = {"partner_id": case.vendor, "partner_ref": reference, "order_line": [[0, 0, line]]}
+        orders = odoo.call("purchase.order", "create", [values] * count)
+        odoo.call("purchase.order", "button_confirm", orders)
+        code = admin.execute("purchase.order", "action_create_invoice", orders).code
+        return code, len(field(odoo, "purchase.order", orders[0], "invoice_ids"))
+
+    assert bill_orders(case.reference, 1) == (("duplicate", 0) if odoo.version == 14 else (None, 1))
+    assert bill_orders(fresh(), 2) == (None, 1)
+    assert case.live() == [case.first]
+
+
+@on_14_too
+@pytest.mark.parametrize("bills", [1, 12])
+def test_the_reads_around_bills_do_not_grow_with_their_number(firewall, relay, installed, odoo, bills):
+    vendors = odoo.call("res.partner", "create", [{"name": fresh()} for _ in range(bills)])
+    client, uid = firewall.client(), odoo.users["agent"].uid
+
+    def reads_for(operations):
+        relay.clear()
+        results = client.api("batch", {"operations": operations}).value["results"]
+        return results, sorted(
+            model for model, method in calls_by(relay, uid) if method in ("search_read", "default_get")
+        )
+
+    assert client.execute(MOVE, "search_count", []).value
+    made, creating = reads_for([step(MOVE, "create", bill_values(vendor, fresh())) for vendor in vendors])
+    _, renaming = reads_for([step(MOVE, "write", [bill], {"ref": fresh()}) for bill in made])
+    _, posting = reads_for([step(MOVE, "action_post", [bill]) for bill in made])
+
+    assert (creating, renaming, posting) == ([MOVE, "res.partner", "res.users"], [MOVE, MOVE, "res.partner"], [MOVE])
 
 
 def test_a_batch_is_checked_as_a_whole(firewall, installed, odoo):

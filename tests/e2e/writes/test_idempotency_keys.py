@@ -63,6 +63,41 @@ def test_a_key_belongs_to_one_call_and_one_login(firewall, odoo):
     assert len(partners_named(odoo, name)) == 2
 
 
+def test_a_reused_key_says_in_a_header_what_became_of_its_first_call(firewall, relay):
+    client, names, keys = firewall.client(), [fresh() for _ in range(3)], [keyed() for _ in range(3)]
+    create(client, names[0], keys[0])
+    relay.drop_reply(names[1])
+    create(client, names[1], keys[1])
+    held = relay.hold_reply(names[2])
+    with ThreadPoolExecutor() as pool:
+        pool.submit(create, client, names[2], keys[2])
+        assert held.answered.wait(30)
+        reused = [create(firewall.client("xmlrpc"), fresh(), key) for key in keys]
+        held.release.set()
+
+    assert [reply.headers["Firewall-First-Call"] for reply in reused] == ["finished", "unknown", "running"]
+
+
+@pytest.mark.parametrize(
+    ("header", "key"),
+    [('"{}"', "{}"), (r'"{} \"a\" \\"', '{} "a" \\'), ('"{}";expires=60', "{}"), ('{}"', '{}"')],
+)
+def test_the_header_is_read_as_a_structured_string(firewall, header, key):
+    client, name = firewall.client(), fresh()
+    first = create(client, name, keyed(header.format(name)))
+
+    again = client.call(
+        "res.partner", "create", vals_list={"name": name}, context={"idempotency_key": key.format(name)}
+    )
+
+    assert (again.value, again.headers["Idempotent-Replayed"]) == (first.value, "true")
+
+
+@pytest.mark.parametrize("header", ['""', '"open', '"a", "b"', r'"a\n"'])
+def test_a_header_that_is_not_one_string_is_refused(firewall, header):
+    assert create(firewall.client(), fresh(), keyed(header)).code == "bad_request"
+
+
 def test_a_repeat_in_flight_is_told_to_wait(firewall, relay, odoo):
     client, name, key = firewall.client(), fresh(), keyed()
     held = relay.hold_reply(name)
@@ -165,6 +200,12 @@ def test_an_error_around_the_commit_is_not_taken_for_a_rollback(firewall, relay,
 
     assert create(client, partner, key).error
     assert create(client, partner, key).code == code
+
+
+def test_an_error_that_only_quotes_odoos_source_is_a_rollback(firewall, odoo):
+    reply = firewall.client().execute("res.partner", "write", [new_partner(odoo)], {"type": "self.postcommit.run()"})
+
+    assert (reply.error_name, writes_of(firewall)[-1]["outcome"]) == ("builtins.ValueError", "failed")
 
 
 def test_a_crash_in_the_middle_of_a_write_leaves_it_on_record_as_unknown(start_firewall, relay, odoo):

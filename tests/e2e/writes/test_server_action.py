@@ -62,6 +62,17 @@ def test_without_the_action_one_write_or_a_batch_that_is_not_atomic_still_runs(f
     assert two_creates(firewall, name, atomic=False).value["errors"] == [None, None]
 
 
+def test_a_batch_with_one_write_runs_just_after_uninstall(firewall, odoo):
+    name = fresh()
+    body = {"operations": [step(PARTNER, "create", {"name": name}), step(PARTNER, "read", [ref(0)], ["name"])]}
+    made = []
+    for command in ("install", "uninstall"):
+        firewall.run(command)
+        made.append(firewall.client().api("batch", body, keyed()).value["results"][0])
+
+    assert sorted(partners_named(odoo, name)) == made
+
+
 def test_install_says_that_it_needs_an_administrator(start_firewall):
     refused = start_firewall(serve=False, login="agent").run("install", check=False)
 

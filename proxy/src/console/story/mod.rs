@@ -92,7 +92,7 @@ fn tone(outcome: Outcome) -> &'static str {
     match outcome {
         Outcome::Committed => "good",
         Outcome::Failed | Outcome::Refused => "bad",
-        Outcome::Unknown | Outcome::Partial => "warn",
+        Outcome::Unknown => "warn",
         Outcome::Held | Outcome::Pending => "info",
         Outcome::NotSent | Outcome::Replayed | Outcome::Done => "plain",
     }

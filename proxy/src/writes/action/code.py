@@ -64,6 +64,14 @@ def open_receipt(name):
     )[0][0]
 
 
+def receipt_name(name):
+    return str(env.uid) + "-" + name[:64]
+
+
+def fill_receipt(receipt, text):
+    env.cr.execute("UPDATE ir_logging SET message = %s WHERE id = %s", (text, receipt))
+
+
 def holds_ids(key, value):
     items = value if isinstance(value, list) else [value]
     others = [item for item in items if isinstance(item, bool) or not isinstance(item, int)]
@@ -171,6 +179,13 @@ def run_group(group):
     return error
 
 
+def breaks_constraint(error):
+    try:
+        return error.pgcode.startswith("23")
+    except Exception:
+        return False
+
+
 def fail(error):
     """Rolls back, and has Odoo meet the error outside the sandbox, which would wrap it in a ValueError."""
     mark = "odoo-firewall: committed midway" if commits else "odoo-firewall: step " + str(len(results))
@@ -181,6 +196,10 @@ def fail(error):
         raise error from cause
 
     env.cr.rollback()
+    if old_orm and order.get("note") and breaks_constraint(error) and not commits:
+        # Odoo will replace this error with one that has no mark, so the firewall asks for the step afterwards.
+        fill_receipt(open_receipt(receipt_name(order["note"])), str(len(results)))
+        env.cr.commit()
     env.cr.precommit.add(reraise)
 
 
@@ -189,7 +208,7 @@ def main():
         forget_expired("%")
     receipt = None
     if order["receipt"]:
-        name = str(env.uid) + "-" + order["receipt"][:64]
+        name = receipt_name(order["receipt"])
         for text, expired in find_receipt(name):
             if not expired:
                 return {"receipt": text}
@@ -214,8 +233,7 @@ def main():
             env.cr.rollback()
             return {"not_loaded": {"step": len(results) - 1, "result": results[-1]}}
     if receipt:
-        text = repr(briefs).lower().replace("none", "null").replace("'", '"')
-        env.cr.execute("UPDATE ir_logging SET message = %s WHERE id = %s", (text, receipt))
+        fill_receipt(receipt, repr(briefs).lower().replace("none", "null").replace("'", '"'))
     return {"results": results}
 
 

@@ -55,7 +55,8 @@ impl Locator {
         }
         let started = Instant::now();
         let id = match installed(account).await {
-            Err(OdooError::Fault(fault)) => {
+            // Any other fault than a refusal may pass, and a write must not go without its receipt meanwhile.
+            Err(OdooError::Fault(fault)) if fault.status == 403 => {
                 tracing::warn!(error = fault.name, "the firewall's login cannot look for the server action");
                 None
             }

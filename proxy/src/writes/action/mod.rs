@@ -15,14 +15,11 @@ use super::methods::held_names;
 const MODULE: &str = "__odoo_firewall__";
 const ACTION_MODEL: &str = "ir.actions.server";
 
-/// As long as the store keeps a key.
-const RECEIPT_DAYS: u32 = 30;
-
 fn code() -> String {
     let methods: String = held_names().iter().map(|name| format!("    \"{name}\": lambda it: it.{name},\n")).collect();
     include_str!("code.py")
         .replace("$MODULE", MODULE)
-        .replace("$RECEIPT_DAYS", &RECEIPT_DAYS.to_string())
+        .replace("$RECEIPT_DAYS", &odoo_firewall_store::KEY_DAYS.to_string())
         .replace("    # $METHODS\n", &methods)
 }
 

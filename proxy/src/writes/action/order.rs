@@ -11,12 +11,15 @@ use crate::writes::lookup::Lookup;
 use crate::writes::methods::{Returns, returns, takes_ids};
 
 const MARK: &str = "Exception: odoo-firewall: ";
+const CONSTRAINT_ERROR: &str = "odoo.exceptions.ValidationError";
 
 pub struct Order<'a> {
     pub action: i64,
     /// With none, the action only looks for the receipt, after waiting for a call that is still writing it.
     pub job: Option<Job<'a>>,
     pub receipt: Option<&'a str>,
+    /// Where the action notes the step that failed, if the error cannot carry it. A note is kept like a receipt.
+    pub note: Option<&'a str>,
     /// Also delete the expired receipts.
     pub sweep: bool,
 }
@@ -54,11 +57,24 @@ impl Stop {
     }
 }
 
-impl Order<'_> {
+impl<'a> Order<'a> {
+    pub fn for_receipt(action: i64, receipt: &'a str) -> Self {
+        Self { action, job: None, receipt: Some(receipt), note: None, sweep: false }
+    }
+
+    /// The step to blame for an error that has no mark.
+    pub async fn noted_step(&self, fault: &Fault, lookup: &Lookup<'_>) -> Option<usize> {
+        let note = self.note.filter(|_| fault.name == CONSTRAINT_ERROR)?;
+        match Self::for_receipt(self.action, note).send(lookup).await {
+            Ok(Report::Receipt(step)) => step.parse().ok(),
+            _ => None,
+        }
+    }
+
     pub async fn send(&self, lookup: &Lookup<'_>) -> Result<Report, OdooError> {
         let steps = self.job.map(steps).unwrap_or_default();
         let version = lookup.exchange.rules.schema().version();
-        let order = json!({"version": version, "steps": steps, "receipt": self.receipt, "sweep": self.sweep});
+        let order = json!({"version": version, "steps": steps, "receipt": self.receipt, "note": self.note, "sweep": self.sweep});
         lookup
             .ask(ACTION_MODEL, "run", ("ids", json!([self.action])), json!({"context": {"odoo_firewall": order}}))
             .await

@@ -10,9 +10,10 @@ use serde_json::json;
 use self::checked::Checked;
 use self::report::Report;
 use super::approvals::Gate;
+use super::idempotency::Sameness;
 use super::job::is_write;
 use super::methods::is_held;
-use super::perform::{Performed, Sameness};
+use super::perform::Performed;
 use super::{Writes, fingerprint, idempotency, preview};
 use crate::outcome::{Answer, Failure};
 use crate::pipeline::{Batch, Exchange};
@@ -37,11 +38,15 @@ impl Writes {
         };
         let fingerprint = fingerprint::of_batch(&exchange.gateway.store, &batch.operations, batch.atomic);
         let sameness = Sameness { key, fingerprint };
-        let report = match is_transaction? {
-            true => self.as_one(&exchange, &checked, &sameness).await?,
-            false => self.one_by_one(&mut exchange, &batch, &checked, &sameness).await?,
-        };
-        Ok(report.answer(batch.atomic))
+        if is_transaction? {
+            let report = self.as_one(&exchange, &checked, &sameness).await;
+            // Nothing ran if the action has just been removed, and a batch with one write can do without it.
+            let was_refused = report.as_ref().is_err_and(|failure| failure.code() == Some(Code::BadRequest));
+            if !was_refused || self.needs_transaction(&exchange, &checked).await? {
+                return Ok(report?.answer(batch.atomic));
+            }
+        }
+        Ok(self.one_by_one(&mut exchange, &batch, &checked, &sameness).await?.answer(batch.atomic))
     }
 
     /// A batch with one write is atomic by itself, but only the action can undo that write when a later read fails.
@@ -66,10 +71,10 @@ impl Writes {
 
     async fn as_one(&self, exchange: &Exchange, checked: &Checked, sameness: &Sameness) -> Result<Report, Failure> {
         match self.perform(exchange, checked.job(), sameness, &mut Gate::Ask).await? {
-            Performed::Results { results, replayed } => {
+            Performed::Results(results) => {
                 let mut report = Report::default();
                 for (permit, result) in checked.permits.iter().zip(results) {
-                    report.push(super::answer(exchange, permit, &result, replayed).await);
+                    report.push(result.answer(exchange, permit).await);
                 }
                 Ok(report)
             }

@@ -1,21 +1,22 @@
 //! Runs each step of a batch as a call of its own, with its own audit entry and receipt.
 
 use odoo_firewall_rules::{Call, Code, Permit, Refusal};
-use odoo_firewall_store::Event;
+use odoo_firewall_store::{Event, Prior};
 use serde_json::json;
 
 use super::checked::Checked;
 use super::report::{self, Report};
 use crate::outcome::{Answer, Cause, Failure};
 use crate::pipeline::{Batch, Exchange};
-use crate::writes::answers::brief;
 use crate::writes::approvals::Gate;
-use crate::writes::job::{Job, created_id, is_write};
+use crate::writes::idempotency::{Sameness, key_reused};
+use crate::writes::job::{Job, is_write};
 use crate::writes::lookup::Lookup;
 use crate::writes::masking::Mask;
-use crate::writes::perform::{Performed, Sameness};
+use crate::writes::perform::Performed;
 use crate::writes::references::substitute;
-use crate::writes::{Writes, answer, changes, fingerprint};
+use crate::writes::results::StepResult;
+use crate::writes::{Writes, changes, fingerprint};
 
 /// These say that the batch as a whole is a repeat, or may not be.
 const ABOUT_THE_KEY: [Code; 2] = [Code::KeyReused, Code::InProgress];
@@ -38,12 +39,17 @@ impl Writes {
         whole: &Sameness,
     ) -> Result<Report, Failure> {
         let parts = parts(exchange, checked, whole);
+        let mut progress = Progress { gate: Gate::Ask, made: Vec::new(), has_written: false };
+        let mut is_repeat = false;
         // The refusal of a lone step is an atomic batch's own, so nothing needs to come earlier.
-        let gate = match batch.atomic && parts.len() == 1 {
-            true => Gate::Ask,
-            false => self.clear_beforehand(exchange, checked, whole, &parts).await?,
-        };
-        let mut progress = Progress { gate, made: Vec::new(), has_written: false };
+        if !batch.atomic || parts.len() > 1 {
+            match first_prior(exchange, &parts).await? {
+                Some(Prior::Reused(first)) => return Err(key_reused(&first)),
+                // If its write has run, it may have deleted what an earlier step reads.
+                Some(prior) => is_repeat = matches!(prior, Prior::Done { .. } | Prior::Unknown { .. }),
+                None => progress.gate = self.clear_beforehand(exchange, checked.job(), whole).await?,
+            }
+        }
         let mut report = Report::default();
         for (step, ((operation, permit), part)) in batch.operations.iter().zip(&checked.permits).zip(&parts).enumerate()
         {
@@ -51,8 +57,10 @@ impl Writes {
             progress.made.resize(step + 1, None);
             let code = outcome.as_ref().err().and_then(Failure::code);
             let is = |codes: &[Code]| code.is_some_and(|code| codes.contains(&code));
+            let is_fatal = is(&FATAL) || is(&ABOUT_THE_KEY);
+            let fails_all = batch.atomic && (is_write(permit) || is_fatal || !is_repeat) || is(&ABOUT_THE_KEY);
             match outcome {
-                Err(failure) if !progress.has_written && (batch.atomic || is(&ABOUT_THE_KEY)) => {
+                Err(failure) if !progress.has_written && fails_all => {
                     return Err(Failure { step: Some(step), ..failure });
                 }
                 Err(failure) => {
@@ -61,7 +69,7 @@ impl Writes {
                 }
                 answer => report.push(answer),
             }
-            if let Some(code) = code.filter(|_| is(&FATAL) || is(&ABOUT_THE_KEY)) {
+            if let Some(code) = code.filter(|_| is_fatal) {
                 let message = format!("This step was not run, because step {step} ended with {}.", code.as_str());
                 (step + 1..parts.len()).for_each(|_| report.push(Err(Failure::bad_request(message.clone()))));
                 break;
@@ -71,19 +79,7 @@ impl Writes {
     }
 
     /// The checks that need Odoo or a person, for all the steps. A repeat has passed them already.
-    async fn clear_beforehand(
-        &self,
-        exchange: &Exchange,
-        checked: &Checked,
-        whole: &Sameness,
-        parts: &[Sameness],
-    ) -> Result<Gate, Failure> {
-        let job = checked.job();
-        for part in parts {
-            if part.prior(exchange).await?.is_some() {
-                return Ok(Gate::Ask);
-            }
-        }
+    async fn clear_beforehand(&self, exchange: &Exchange, job: Job<'_>, whole: &Sameness) -> Result<Gate, Failure> {
         job.check_records(exchange).await?;
         if job.approval().is_none() {
             return Ok(Gate::Ask);
@@ -111,15 +107,25 @@ impl Writes {
             return exchange.read(permit).await;
         }
         match self.perform(exchange, Job::single(permit), sameness, &mut progress.gate).await? {
-            Performed::Results { mut results, replayed } => {
-                let result = results.pop().unwrap_or_default();
+            Performed::Results(results) => {
                 progress.has_written = true;
-                progress.made.push(created_id(&brief(permit, &result)));
-                answer(exchange, permit, &result, replayed).await
+                let result = StepResult::only(results)?;
+                progress.made.push(result.made);
+                result.answer(exchange, permit).await
             }
             Performed::NotLoaded { report, .. } => Err(report::not_loaded(exchange, Some(permit), &report).await),
         }
     }
+}
+
+/// What became of the first step that has been sent before, if one has.
+async fn first_prior(exchange: &Exchange, parts: &[Sameness]) -> Result<Option<Prior>, Failure> {
+    for part in parts {
+        if let Some(prior) = part.prior(exchange).await? {
+            return Ok(Some(prior));
+        }
+    }
+    Ok(None)
 }
 
 /// The batch itself succeeds, so nobody else records the refusal of a step.

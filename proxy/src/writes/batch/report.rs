@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::limits::MIB;
-use crate::odoo::Fault;
+use crate::odoo::{Fault, Reply};
 use crate::outcome::{Answer, Failure};
 use crate::pipeline::Exchange;
 
@@ -71,7 +71,7 @@ impl Report {
 /// `load` reports its failure as a result. In a batch that is the step's error.
 pub async fn not_loaded(exchange: &Exchange, permit: Option<&Permit>, report: &Value) -> Failure {
     let shown = match permit {
-        Some(permit) => crate::writes::answer(exchange, permit, report, false).await.ok(),
+        Some(permit) => exchange.filter(permit, Reply::new(report.to_string())).await.ok(),
         None => None,
     };
     let shown: Value = shown.and_then(|answer| serde_json::from_slice(&answer.json).ok()).unwrap_or_default();

@@ -1,17 +1,19 @@
 //! Plays a job's writes on the fields of one rule, to see each record before and after.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use odoo_firewall_rules::{Action, Field, Kind, Unique, domain_holds};
-use serde_json::{Value, json};
+use odoo_firewall_rules::{Action, domain_holds};
+use serde_json::Value;
 
-use super::cells;
-use super::key::{Key, Reader, new_id};
+use super::key::{Reader, new_id};
+use super::reach::{self, Indirect};
+use super::rule::Key;
+use super::{cells, origins};
 use crate::odoo::OdooError;
-use crate::writes::job::{Planned, context};
-use crate::writes::lookup::Row;
-use crate::writes::values::{linked_ids, root, split_column};
+use crate::writes::job::Planned;
+use crate::writes::lookup::{Needs, Row};
+use crate::writes::values::root;
 
 #[derive(Clone)]
 struct Draft {
@@ -31,27 +33,38 @@ pub struct Drafts {
     last_guess: HashMap<i64, Row>,
     /// Odoo's defaults for a new record, for each step.
     defaults: HashMap<usize, Row>,
+    copied_fields: Option<Vec<String>>,
+    changed: BTreeSet<i64>,
+}
+
+/// What a job does to the keys of one rule.
+#[derive(Default)]
+pub struct Effect {
+    /// Each key that it sets, with the step that does.
+    pub taken: HashMap<Key, usize>,
+    /// A step that sets a key which an earlier write of the job sets too.
+    pub repeated: Option<usize>,
+    /// The records that give up their key.
+    pub given_up: HashSet<i64>,
+    /// The existing records whose watched fields it writes.
+    pub changed: BTreeSet<i64>,
 }
 
 impl Drafts {
     pub async fn of(reader: &mut Reader<'_, '_>) -> Result<Self, OdooError> {
-        let mut drafts = Self::default();
+        let (mut drafts, mut needs) = (Self::default(), Needs::default());
+        reach::foresee(reader.rule, reader.job, &mut needs);
+        reader.lookup.fetch(needs).await?;
         for (position, planned) in reader.planned.iter().enumerate() {
             if planned.write.model == reader.rule.model.name {
                 drafts.play(reader, position, planned).await?;
             }
-            if matches!(planned.write.action, Action::Create | Action::Write) {
-                drafts.play_indirect(reader, position, planned).await?;
-            }
+            drafts.play_indirect(reader, position, planned).await?;
         }
         Ok(drafts)
     }
 
-    /// The keys that the job sets, a step that sets one for the second time, and the records that lose theirs.
-    pub async fn claims(
-        self,
-        reader: &mut Reader<'_, '_>,
-    ) -> Result<(HashMap<Key, usize>, Option<usize>, Vec<i64>), OdooError> {
+    pub async fn effect(self, reader: &mut Reader<'_, '_>) -> Result<Effect, OdooError> {
         let rule = reader.rule;
         let doubted: HashSet<i64> = self.guesses.iter().map(|(id, ..)| *id).collect();
         let guessed = self.guesses.into_iter().filter_map(|(id, values, step)| {
@@ -60,27 +73,30 @@ impl Drafts {
             Some((id, Draft { before: draft.before.clone(), after, step }))
         });
         let certain = self.records.iter().map(|(id, draft)| (*id, draft.clone()));
-        let (mut taken, mut repeated, mut given_up) = (HashMap::<Key, (i64, usize)>::new(), None, Vec::new());
-        let drafts: Vec<_> = certain.chain(guessed).collect();
-        for (id, Draft { before, after, step }) in drafts {
+        let parts = |values: &Row| Vec::from_iter(rule.unique.key.iter().map(|path| values.get(root(path)).cloned()));
+        let (mut records, mut rows) = (Vec::new(), Vec::new());
+        for (id, Draft { before, after, step }) in certain.chain(guessed) {
             let [before, after] = [before, after].map(|values| values.filter(|values| rule.is_live(values)));
-            let parts =
-                |values: &Row| rule.unique.key.iter().map(|path| values.get(root(path)).cloned()).collect::<Vec<_>>();
-            if before.as_ref().map(parts) == after.as_ref().map(parts) {
-                continue;
-            }
-            let new = reader.key(&after.unwrap_or_default()).await?;
-            if new.is_some() && new == reader.key(&before.unwrap_or_default()).await? {
-                continue;
-            }
-            given_up.extend(Some(id).filter(|id| *id > 0 && !doubted.contains(id)));
-            if let Some((_, other_step)) =
-                new.and_then(|key| taken.insert(key, (id, step))).filter(|(other, _)| *other != id)
-            {
-                repeated = repeated.or(Some(step.max(other_step)));
+            if before.as_ref().map(parts) != after.as_ref().map(parts) {
+                records.push((id, step));
+                // The old key matters only if the new one may equal it.
+                rows.extend([before.filter(|_| after.is_some()), after].map(Option::unwrap_or_default));
             }
         }
-        Ok((taken.into_iter().map(|(key, (_, step))| (key, step)).collect(), repeated, given_up))
+        let keys = reader.keys(&rows).await?;
+        let (mut effect, mut takers) = (Effect { changed: self.changed, ..Effect::default() }, HashMap::new());
+        for ((id, step), [old, new]) in records.into_iter().zip(keys.as_chunks().0) {
+            if new.is_some() && new == old {
+                continue;
+            }
+            effect.given_up.extend(Some(id).filter(|id| *id > 0 && !doubted.contains(id)));
+            let Some(key) = new else { continue };
+            let earlier = effect.taken.insert(key.clone(), step);
+            if takers.insert(key, id).is_some_and(|other| other != id) {
+                effect.repeated = effect.repeated.or(earlier.max(Some(step)));
+            }
+        }
+        Ok(effect)
     }
 
     async fn play(
@@ -95,7 +111,7 @@ impl Drafts {
             Action::Create | Action::Write => {
                 let values = cells::written(reader, planned).await?;
                 match reader.lookup.is_new(planned) {
-                    true => self.create(reader, position, planned, values).await,
+                    true => self.create(reader, new_id(position), planned, values).await,
                     false if is_certain => self.change(reader, &ids, &values, &[], step).await,
                     false => self.guess(reader, &ids, &values, step).await,
                 }
@@ -121,11 +137,11 @@ impl Drafts {
     async fn create(
         &mut self,
         reader: &mut Reader<'_, '_>,
-        position: usize,
+        id: i64,
         planned: &Planned<'_>,
         values: Row,
     ) -> Result<(), OdooError> {
-        let (rule, id, step) = (reader.rule, new_id(position), planned.step);
+        let (rule, step) = (reader.rule, planned.step);
         let mut after = match planned.write.copy_of {
             Some(source) => self.copied(reader, reader.own_id(source), step).await?,
             None => Row::new(),
@@ -136,45 +152,28 @@ impl Drafts {
             after.extend(parents.next());
             self.guesses.extend(parents.map(|parent| (id, Row::from_iter([parent]), step)));
         }
-        if rule.is_live(&after) {
-            for (name, default) in self.defaults(reader, planned).await? {
-                after.entry(name).or_insert_with(|| default.clone());
-            }
+        after.extend(origins::chosen_company(planned));
+        fill(&mut after, &rule.unique.defaults);
+        if rule.is_live(&after) && origins::defaulted(rule).iter().any(|name| !after.contains_key(*name)) {
+            let defaults = match self.defaults.entry(step) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(vacant) => vacant.insert(origins::odoos_defaults(reader, planned).await?),
+            };
+            fill(&mut after, defaults);
         }
         self.records.insert(id, Draft { before: None, after: Some(after), step });
         Ok(())
     }
 
-    async fn defaults(&mut self, reader: &Reader<'_, '_>, planned: &Planned<'_>) -> Result<&Row, OdooError> {
-        let vacant = match self.defaults.entry(planned.step) {
-            Entry::Occupied(known) => return Ok(known.into_mut()),
-            Entry::Vacant(vacant) => vacant,
-        };
-        let (rule, context) = (reader.rule, context(planned.permit));
-        // What stands in the fallbacks has no plain default: Odoo computes it from the other values.
-        let fallbacks = &rule.unique.fallbacks;
-        let computed = fallbacks.iter().filter(|(path, _)| root(path) == *path);
-        let computed: Vec<&str> =
-            computed.flat_map(|(name, sources)| sources.iter().chain([name])).map(|path| root(path)).collect();
-        let fields: Vec<_> = rule.fields.iter().filter(|name| !computed.contains(name)).collect();
-        let asked =
-            reader.lookup.ask(&rule.model.name, "default_get", ("fields", json!(fields)), json!({"context": context}));
-        let mut defaults = rule.normalised(&asked.await?);
-        let company = context.get("allowed_company_ids").and_then(|companies| companies.get(0));
-        defaults.extend(company.map(|company| (Unique::CURRENT_COMPANY.to_owned(), company.clone())));
-        Ok(vacant.insert(defaults))
-    }
-
     /// The values that `copy` takes from its source.
     async fn copied(&mut self, reader: &mut Reader<'_, '_>, source: i64, step: usize) -> Result<Row, OdooError> {
         self.load(reader, &[source], step).await?;
-        let domain =
-            json!([["model", "=", reader.rule.model.name], ["name", "in", reader.rule.fields], ["copied", "=", true]]);
-        let account = &reader.lookup.exchange.gateway.account;
-        let copied: Vec<Row> =
-            account.call("ir.model.fields", "search_read", json!([domain, ["name"]]), json!({})).await?;
+        let copied = match &self.copied_fields {
+            Some(known) => known,
+            None => self.copied_fields.insert(origins::copied_fields(reader).await?),
+        };
         let mut values = self.records.get(&source).and_then(|draft| draft.after.clone()).unwrap_or_default();
-        values.retain(|name, _| copied.iter().any(|field| field.get("name").is_some_and(|copied| copied == name)));
+        values.retain(|name, _| copied.contains(name));
         Ok(values)
     }
 
@@ -189,7 +188,7 @@ impl Drafts {
         if values.is_empty() {
             return Ok(());
         }
-        self.load(reader, ids, step).await?;
+        self.touch(reader, ids, step).await?;
         for id in ids {
             let Some(Draft { after: Some(after), step: last_step, .. }) = self.records.get_mut(id) else { continue };
             if domain_holds(when, after) == Some(false) {
@@ -220,7 +219,7 @@ impl Drafts {
         if values.is_empty() {
             return Ok(());
         }
-        self.load(reader, ids, step).await?;
+        self.touch(reader, ids, step).await?;
         for id in ids {
             let together = self.last_guess.entry(*id).or_default();
             together.extend(values.clone());
@@ -230,10 +229,15 @@ impl Drafts {
         Ok(())
     }
 
+    async fn touch(&mut self, reader: &mut Reader<'_, '_>, ids: &[i64], step: usize) -> Result<(), OdooError> {
+        self.changed.extend(ids.iter().filter(|id| **id > 0));
+        self.load(reader, ids, step).await
+    }
+
     async fn load(&mut self, reader: &mut Reader<'_, '_>, ids: &[i64], step: usize) -> Result<(), OdooError> {
         let rule = reader.rule;
         let unseen: Vec<i64> = ids.iter().copied().filter(|id| *id > 0 && !self.records.contains_key(id)).collect();
-        reader.lookup.fetch(&rule.model.name, &unseen, &rule.fields).await?;
+        reader.lookup.fetch(Needs::of(&rule.model.name, &unseen, &rule.fields)).await?;
         for id in unseen {
             let values = reader.lookup.row(&rule.model.name, id).map(|row| rule.normalised(row));
             self.records.insert(id, Draft { before: values.clone(), after: values, step });
@@ -241,40 +245,39 @@ impl Drafts {
         Ok(())
     }
 
-    /// What a write does to the rule's records from outside: it links them to a one2many, or writes a related field.
-    async fn play_indirect(
+    /// What a write does to the rule's records without naming them.
+    async fn play_indirect<'r>(
         &mut self,
-        reader: &mut Reader<'_, '_>,
+        reader: &mut Reader<'r, '_>,
         position: usize,
-        planned: &Planned<'_>,
+        planned: &Planned<'r>,
     ) -> Result<(), OdooError> {
-        let (rule, write) = (reader.rule, planned.write);
-        let Some(model) = rule.schema.model(&write.model) else { return Ok(()) };
-        let is_ours =
-            |relation: &Field| rule.schema.target(relation).is_some_and(|target| target.name == rule.model.name);
-        let watched = |name: &str| rule.fields.contains(&name);
-        for (column, value) in &write.values {
-            let Some(field) = rule.schema.field(model, split_column(column).0) else { continue };
-            if let Some(inverse) =
-                field.inverse.as_deref().filter(|name| field.kind == Kind::One2many && is_ours(field) && watched(name))
-            {
-                let linked: Vec<i64> = linked_ids(value).into_iter().map(|id| reader.own_id(id)).collect();
-                let parent = Row::from_iter([(inverse.to_owned(), reader.ids(position).last().copied().into())]);
-                self.guess(reader, &linked, &parent, planned.step).await?;
-            }
-            let path = field.related.as_deref().and_then(|path| rule.schema.path(model, path));
-            let Some([relation, source]) = path.as_deref() else { continue };
-            if relation.kind == Kind::Many2one && is_ours(relation) && watched(&source.name) {
-                // Whether a related field writes through is not in the schema.
-                let values =
-                    Row::from_iter([(source.name.clone(), cells::cell(reader, planned, source, column, value).await?)]);
-                for id in reader.ids(position) {
-                    if let Some(owner) = reader.value(&write.model, id, &relation.name).await?.as_i64() {
-                        self.guess(reader, &[owner], &values, planned.step).await?;
-                    }
-                }
+        let (write, step) = (planned.write, planned.step);
+        if let Action::Method(name) = &write.action {
+            for values in origins::created_by(reader, planned, name).await? {
+                self.create(reader, new_id(reader.planned.len() + self.records.len()), planned, values).await?;
             }
         }
+        for effect in reach::indirect(reader.rule, write) {
+            let (ids, name, value) = match effect {
+                Indirect::Links { ids, inverse } => {
+                    let linked = ids.into_iter().map(|id| reader.own_id(id)).collect();
+                    (linked, inverse, reader.ids(position).last().copied().into())
+                }
+                // Whether a related field writes through is not in the schema.
+                Indirect::Related { relation, source, column, value } => {
+                    let value = cells::cell(reader, planned, source, column, value).await?;
+                    (reader.targets(position, &write.model, &relation.name).await?, source.name.as_str(), value)
+                }
+            };
+            self.guess(reader, &ids, &Row::from_iter([(name.to_owned(), value)]), step).await?;
+        }
         Ok(())
+    }
+}
+
+fn fill(values: &mut Row, defaults: &Row) {
+    for (name, default) in defaults {
+        values.entry(name).or_insert_with(|| default.clone());
     }
 }

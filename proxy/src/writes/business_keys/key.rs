@@ -2,84 +2,14 @@
 //!
 //! A record that the job creates has no id yet. It goes by a negative one, made from the position of its write.
 
-use odoo_firewall_rules::{Action, Field, Kind, Model, Schema, Unique, domain_holds};
-use serde_json::{Value, json};
+use odoo_firewall_rules::{Action, Field, Kind, Unique};
+use serde_json::Value;
 
+use super::rule::{Key, Rule, normalised};
 use crate::odoo::OdooError;
 use crate::writes::job::{Job, Planned};
-use crate::writes::lookup::{Lookup, Row};
-use crate::writes::values::{id_in, root};
-
-/// One value for each part of the rule's key: an id, or text without case and outer spaces.
-pub type Key = Vec<Value>;
-
-pub struct Rule<'a> {
-    pub unique: &'a Unique,
-    pub schema: &'a Schema,
-    pub model: &'a Model,
-    /// The model's own fields on which the key and being live depend.
-    pub fields: Vec<&'a str>,
-    /// The field at the end of each part of the key.
-    parts: Vec<&'a Field>,
-}
-
-impl<'a> Rule<'a> {
-    /// None where Odoo lacks the model or a field of the key.
-    pub fn new(unique: &'a Unique, schema: &'a Schema) -> Option<Self> {
-        let model = schema.model(&unique.model)?;
-        let parts = unique.key.iter().map(|path| schema.path(model, path)?.pop()).collect::<Option<_>>()?;
-        let mut fields: Vec<&str> = unique.field_paths().into_iter().map(root).collect();
-        fields.sort_unstable();
-        fields.dedup();
-        fields.retain(|name| schema.field(model, name).is_some());
-        Some(Self { unique, schema, model, fields, parts })
-    }
-
-    pub fn key_in_words(&self) -> String {
-        self.parts.iter().map(|field| field.label.as_str()).collect::<Vec<_>>().join(", ")
-    }
-
-    /// A record counts unless its values say that it does not.
-    pub fn is_live(&self, values: &Row) -> bool {
-        domain_holds(&self.unique.live, values) != Some(false)
-    }
-
-    pub fn names_new_record(&self, key: &Key) -> bool {
-        self.parts.iter().zip(key).any(|(field, part)| field.kind == Kind::Many2one && part.as_i64() < Some(0))
-    }
-
-    /// The rule's fields in a row as Odoo reads it.
-    pub fn normalised(&self, row: &Row) -> Row {
-        let value = |name: &str| Some(normalised(self.schema.field(self.model, name)?, row.get(name)?));
-        self.fields.iter().filter_map(|name| Some((name.to_string(), value(name)?))).collect()
-    }
-
-    /// One term of a domain that finds at least the records with this key. Text is compared exactly afterwards,
-    /// because `ilike` has wildcards, and folds other letters than ASCII only in some databases.
-    pub fn candidates(&self, key: &Key) -> Vec<Value> {
-        let conditions =
-            self.unique.key.iter().zip(&self.parts).zip(key).map(|((path, field), part)| match part.as_str() {
-                Some(text) if field.kind == Kind::Text => {
-                    let pieces = text.split(|letter: char| !letter.is_ascii() || "\\%_".contains(letter));
-                    let pattern = pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join("%");
-                    json!([path, "ilike", format!("%{pattern}")])
-                }
-                _ => json!([path, "=", part]),
-            });
-        std::iter::repeat_n("&".into(), key.len().saturating_sub(1)).chain(conditions).collect()
-    }
-}
-
-/// A value as Odoo would store it. Nothing is false.
-pub fn normalised(field: &Field, value: &Value) -> Value {
-    match (field.kind, value) {
-        (_, Value::Null) => false.into(),
-        (Kind::Many2one, _) => id_in(value).filter(|id| *id != 0).map_or(false.into(), Value::from),
-        (Kind::Text, Value::Number(number)) => number.to_string().into(),
-        (Kind::Text, Value::Bool(true)) => "True".into(),
-        _ => value.clone(),
-    }
-}
+use crate::writes::lookup::{Lookup, Needs, Row};
+use crate::writes::values::root;
 
 pub fn new_id(position: usize) -> i64 {
     -1 - i64::try_from(position).unwrap_or(i64::MAX)
@@ -98,38 +28,46 @@ pub struct Reader<'r, 'l> {
 }
 
 impl Reader<'_, '_> {
-    /// None if a part is empty.
-    pub async fn key(&mut self, values: &Row) -> Result<Option<Key>, OdooError> {
+    /// The key of each row, or none where a part is empty. All rows share the reads for each hop of a path.
+    pub async fn keys(&mut self, rows: &[Row]) -> Result<Vec<Option<Key>>, OdooError> {
+        loop {
+            let mut needs = Needs::default();
+            let keys = rows.iter().map(|row| self.key(row, &mut needs)).collect();
+            if needs.0.is_empty() {
+                return Ok(keys);
+            }
+            self.lookup.fetch(needs).await?;
+        }
+    }
+
+    /// Right only if it adds nothing to `needs`.
+    fn key(&self, values: &Row, needs: &mut Needs) -> Option<Key> {
         let unique = self.rule.unique;
         let is_settled_empty =
             |path: &String| !unique.fallbacks.contains_key(path) && values.get(root(path)).is_none_or(is_empty);
         if unique.key.iter().any(is_settled_empty) {
-            return Ok(None);
+            return None;
         }
-        let mut key = Key::new();
-        for (path, field) in unique.key.iter().zip(&self.rule.parts) {
-            let mut part = Value::Null;
-            for source in [path].into_iter().chain(unique.fallbacks.get(path).into_iter().flatten()) {
-                part = self.follow(values, source).await?;
-                if !is_empty(&part) {
-                    break;
-                }
-            }
-            key.push(match part {
-                _ if is_empty(&part) => return Ok(None),
+        let part = |(path, field): (&String, &&Field)| {
+            let sources = [path].into_iter().chain(unique.fallbacks.get(path).into_iter().flatten());
+            let mut found = sources.map(|source| self.follow(values, source, needs));
+            Some(match found.find(|value| !value.as_ref().is_some_and(is_empty))?? {
                 Value::String(text) if field.kind == Kind::Text => text.trim().to_lowercase().into(),
                 Value::Number(number) if field.kind == Kind::Number => number.as_f64().into(),
                 other => other,
-            });
-        }
-        Ok(Some(key))
+            })
+        };
+        // Every part is tried, so that one round of reads serves them all.
+        let parts: Vec<Option<Value>> = unique.key.iter().zip(&self.rule.parts).map(part).collect();
+        parts.into_iter().collect()
     }
 
     /// The id by which a record goes here, for an id in a call.
     pub fn own_id(&self, id: i64) -> i64 {
-        let creates = |step| move |planned: &Planned| planned.step == step && planned.write.action == Action::Create;
-        let position = self.job.placeholders.step_of(id).and_then(|step| self.planned.iter().position(creates(step)));
-        position.map_or(id, new_id)
+        let Some(step) = self.job.placeholders.step_of(id) else { return id };
+        let first = self.planned.partition_point(|planned| planned.step < step);
+        let mut from_first = self.planned.iter().enumerate().skip(first);
+        from_first.find(|(_, planned)| planned.write.action == Action::Create).map_or(id, |(at, _)| new_id(at))
     }
 
     pub fn written(&self, field: &Field, value: &Value) -> Value {
@@ -139,43 +77,47 @@ impl Reader<'_, '_> {
         }
     }
 
-    async fn follow(&mut self, values: &Row, path: &str) -> Result<Value, OdooError> {
+    fn follow(&self, values: &Row, path: &str, needs: &mut Needs) -> Option<Value> {
         if path == Unique::CURRENT_COMPANY {
-            return match values.get(Unique::CURRENT_COMPANY) {
-                Some(company) => Ok(company.clone()),
-                None => self.value("res.users", self.lookup.exchange.identity.credential.uid, "company_id").await,
-            };
+            let uid = self.lookup.exchange.identity.credential.uid;
+            return values.get(path).cloned().or_else(|| self.value("res.users", uid, "company_id", needs));
         }
         let schema = self.rule.schema;
         let fields = schema.path(self.rule.model, path).unwrap_or_default();
         let mut value = values.get(root(path)).cloned().unwrap_or_default();
         for (relation, field) in fields.iter().zip(fields.iter().skip(1)) {
-            let (Some(model), Some(id)) = (schema.target(relation), value.as_i64()) else { return Ok(Value::Null) };
-            value = self.value(&model.name, id, &field.name).await?;
+            let (Some(model), Some(id)) = (schema.target(relation), value.as_i64()) else { return Some(Value::Null) };
+            value = self.value(&model.name, id, &field.name, needs)?;
         }
-        Ok(value)
+        Some(value)
     }
 
-    pub async fn value(&mut self, model: &str, id: i64, name: &str) -> Result<Value, OdooError> {
+    /// None if Odoo must be asked first, which `needs` then says.
+    fn value(&self, model: &str, id: i64, name: &str, needs: &mut Needs) -> Option<Value> {
         let schema = self.rule.schema;
         let Some(field) = schema.model(model).and_then(|model| schema.field(model, name)) else {
-            return Ok(Value::Null);
+            return Some(Value::Null);
         };
         if let Ok(position) = usize::try_from(-1 - id) {
-            let Some(planned) = self.planned.get(position).filter(|planned| planned.write.model == model) else {
-                return Ok(Value::Null);
-            };
-            return Ok(match planned.write.values.get(name) {
+            let planned = self.planned.get(position).filter(|planned| planned.write.model == model);
+            return Some(planned.map_or(Value::Null, |planned| match planned.write.values.get(name) {
                 Some(value) => self.written(field, value),
                 None => self.parents(planned, name).first().copied().into(),
-            });
+            }));
         }
-        self.lookup.fetch(model, &[id], &[name]).await?;
-        Ok(self
-            .lookup
-            .row(model, id)
-            .and_then(|row| row.get(name))
-            .map_or(Value::Null, |value| normalised(field, value)))
+        if !self.lookup.knows(model, id, name) {
+            needs.add(model, &[id], &[name]);
+            return None;
+        }
+        Some(self.lookup.row(model, id).and_then(|row| row.get(name)).map_or(Value::Null, |it| normalised(field, it)))
+    }
+
+    /// The records to which those of a write point through a many2one.
+    pub async fn targets(&mut self, position: usize, model: &str, name: &str) -> Result<Vec<i64>, OdooError> {
+        let ids = self.ids(position);
+        let existing: Vec<i64> = ids.iter().copied().filter(|id| *id > 0).collect();
+        self.lookup.fetch(Needs::of(model, &existing, &[name])).await?;
+        Ok(ids.iter().filter_map(|id| self.value(model, *id, name, &mut Needs::default())?.as_i64()).collect())
     }
 
     /// The records that a write is about.
