@@ -106,11 +106,14 @@ class Calls(Samples):
         call = {"model": "res.partner", "method": "write", "args": [self.contacts[-1:], {"child_ids": lines}]}
         assert "preview" in client.api("call", call | {"preview": True}).value
 
-    def batch(self, client: Client, count: int) -> None:
+    def batch(self, client: Client, count: int, atomic: bool = True) -> None:
         steps = [
             {"model": INDUSTRY, "method": "write", "args": [[each], {"active": True}]} for each in self.ids[:count]
         ]
-        assert client.api("batch", {"operations": steps, "atomic": True}).value["results"] == [True] * count
+        assert client.api("batch", {"operations": steps, "atomic": atomic}).value["results"] == [True] * count
+
+    def step_by_step(self, client: Client, count: int) -> None:
+        self.batch(client, count, atomic=False)
 
 
 Call = Callable[[Calls, Client, int], None]
@@ -135,6 +138,7 @@ CASES: list[tuple[str, int, tuple[str, ...], list[Call]]] = [
     ("Write {:,} characters, not ASCII", CHARACTERS, PROTOCOLS, [Calls.write_text]),
     ("Create {:,} records with a key, replay, delete", 2000, DECODERS, [Calls.create_and_delete]),
     ("{:,} steps in one request", 1000, ("own API",), [Calls.commands, Calls.batch]),
+    ("{} steps in a batch that is not atomic", 100, ("own API",), [Calls.step_by_step]),
 ]
 
 

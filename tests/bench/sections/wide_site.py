@@ -109,7 +109,7 @@ COMMANDS: dict[str, Jobs] = {
         "store backup": lambda site: site.command(".db", "store", "backup", f"{time.time_ns()}.db"),
     },
 }
-# Most of these wait for Odoo's schema, and so run once, on the large site.
+# These run once, on the large site.
 SINGLE_RUNS: Jobs = {
     "check": lambda site: site.command("team99", "check"),
     "explain": lambda site: site.command("hidden", "explain", "res.users.email"),
@@ -117,6 +117,7 @@ SINGLE_RUNS: Jobs = {
     "init": lambda site: site.command("[roles.default]", "init"),
     "completions": lambda site: site.command("audit", "completions", "bash"),
     "approvals reject": lambda site: site.command(site.approval, "approvals", "reject", site.approval),
+    "audit prune": lambda site: site.command("Removed", "audit", "prune", "--before", "0s"),
 }
 
 
