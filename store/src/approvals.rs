@@ -114,13 +114,16 @@ impl Store {
 
     /// Newest first.
     pub async fn approvals(&self, waiting_only: bool, limit: usize) -> Result<Vec<Approval>> {
-        let (condition, cells) = if waiting_only {
-            ("WHERE state = 'waiting' AND expires_at > ?", cells![sql::now()])
-        } else {
-            ("", vec![])
-        };
-        let clause = format!("{condition} ORDER BY requested_at DESC LIMIT {}", limit.min(i32::MAX as usize));
+        let (clause, cells) = newest(waiting_only, limit);
         find(&mut *self.database().report().await?, &clause, cells).await
+    }
+
+    /// The same, for a reader who cannot afford to hold them all at once.
+    pub async fn approval_ids(&self, waiting_only: bool, limit: usize) -> Result<Vec<String>> {
+        let (clause, cells) = newest(waiting_only, limit);
+        let query = format!("SELECT id FROM approvals {clause}");
+        let rows = sql::rows(&mut *self.database().report().await?, &query, cells).await?;
+        Ok(rows.into_iter().map(|(id,)| id).collect())
     }
 
     pub async fn count_waiting_approvals(&self) -> Result<i64> {
@@ -168,6 +171,12 @@ pub async fn use_up(connection: &mut AnyConnection, id: &str, login: Cell) -> Re
 pub async fn give_back(connection: &mut AnyConnection, id: &str) -> Result<()> {
     let update = "UPDATE approvals SET state = 'approved' WHERE id = ? AND state = 'used'";
     sql::execute(connection, update, cells![id]).await.map(drop)
+}
+
+fn newest(waiting_only: bool, limit: usize) -> (String, Vec<Cell>) {
+    let (condition, cells) =
+        if waiting_only { ("WHERE state = 'waiting' AND expires_at > ?", cells![sql::now()]) } else { ("", vec![]) };
+    (format!("{condition} ORDER BY requested_at DESC LIMIT {}", limit.min(i32::MAX as usize)), cells)
 }
 
 async fn find(connection: &mut AnyConnection, clause: &str, cells: Vec<Cell>) -> Result<Vec<Approval>> {

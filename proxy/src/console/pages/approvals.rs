@@ -18,14 +18,17 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn all(visit: &Visit, approvals: Vec<Approval>, detail: Detail) -> Vec<Self> {
-        let mut lens = visit.lens();
-        let request = |mut approval: Approval| {
+    /// One at a time, keeping only what the page shows: each may hold megabytes.
+    pub async fn all(visit: &Visit<'_>, ids: &[String], detail: Detail<'_>) -> Result<Vec<Self>, Problem> {
+        let (mut lens, mut requests) = (visit.lens(), Vec::new());
+        for id in ids {
+            let Some(mut approval) = visit.store.approval(id).await? else { continue };
             lens.apply(&mut approval.event);
             let story = Story::of(&approval.event, visit.rules.schema(), detail, format!("/approvals/{}", approval.id));
-            Self { approval, story }
-        };
-        approvals.into_iter().map(request).collect()
+            approval.event.writes = Vec::new();
+            requests.push(Self { approval, story });
+        }
+        Ok(requests)
     }
 
     fn state(&self) -> String {
@@ -66,22 +69,26 @@ struct Approvals<'a> {
 }
 
 pub async fn list(visit: &Visit<'_>) -> Result<Reply, Problem> {
-    let waiting = visit.store.approvals(true, WAITING_SHOWN).await?;
-    let mut past = visit.store.approvals(false, waiting.len() + EARLIER_SHOWN).await?;
-    past.retain(|approval| approval.state != ApprovalState::Waiting);
+    let waiting = visit.store.approval_ids(true, WAITING_SHOWN).await?;
+    let mut others = visit.store.approval_ids(false, waiting.len() + EARLIER_SHOWN).await?;
+    others.retain(|id| !waiting.contains(id));
+    let mut past = Request::all(visit, &others, Detail::First(0)).await?;
+    past.retain(|request| request.approval.state != ApprovalState::Waiting);
     let approvals = Approvals {
         viewer: visit.viewer(),
         later: visit.frame.waiting - WAITING_SHOWN as i64,
-        open: Request::all(visit, waiting, Detail::First(CHANGES_IN_THE_LIST)),
+        open: Request::all(visit, &waiting, Detail::First(CHANGES_IN_THE_LIST)).await?,
         is_single: false,
-        past: Request::all(visit, past, Detail::First(0)),
+        past,
     };
     Ok(visit.page("Approvals", &approvals))
 }
 
 pub async fn show(visit: &Visit<'_>, id: &str) -> Result<Reply, Problem> {
-    let approval = visit.store.approval(id).await?.ok_or_else(|| Problem::not_found("There is no such request."))?;
-    let open = Request::all(visit, vec![approval], Detail::All);
+    let open = Request::all(visit, &[id.to_owned()], Detail::All).await?;
+    if open.is_empty() {
+        return Err(Problem::not_found("There is no such request."));
+    }
     Ok(visit
         .page("Approvals", &Approvals { viewer: visit.viewer(), open, is_single: true, later: 0, past: Vec::new() }))
 }

@@ -89,7 +89,7 @@ pub async fn show(visit: &Visit<'_>, health: &health::Health) -> Result<Reply, P
             store.call_counts(since, CountBy::Hour),
             store.call_counts(since, CountBy::Login),
             store.add_usage(&[]),
-            store.approvals(true, ITEMS_SHOWN),
+            store.approval_ids(true, ITEMS_SHOWN),
             store.count_unknown_outcomes(),
         )
     };
@@ -103,7 +103,7 @@ pub async fn show(visit: &Visit<'_>, health: &health::Health) -> Result<Reply, P
         charts: [chart("Calls", |_| true), chart("Writes", is_write), chart("Refusals", is_refusal)],
         health,
         logins: busiest(visit, &logins, &usage),
-        waiting: Request::all(visit, waiting, Detail::First(0)),
+        waiting: Request::all(visit, &waiting, Detail::First(0)).await?,
         refusals: commonest(&hours),
     };
     Ok(visit.page("Overview", &overview))
