@@ -158,6 +158,12 @@ def test_markup_from_records_and_clients_shows_as_text(firewall, page):
     assert b"<script" not in Visitor(firewall).sign_in("admin").get(search).body
 
 
+def test_a_character_that_turns_text_round_is_spelt_out(firewall):
+    _, entry = rename(firewall, "Account 1", "Account \u202e1234")
+    text = Visitor(firewall).sign_in("admin").text(f"/audit/{entry}")
+    assert ("\u202e" in text, "Account \\u{202e}1234" in text) == (False, True)
+
+
 def test_a_long_value_that_many_records_get_is_spelt_out_once(firewall):
     partners = firewall.odoo.call("res.partner", "create", [{"name": "Many", "street": f"Lane {n}"} for n in range(3)])
     street = "Long Road " * 200

@@ -97,9 +97,22 @@ pub fn shown(value: &Value) -> String {
 
 /// Spells out the characters with which a client's text could move the cursor or turn a line round.
 pub fn printable(text: &str) -> String {
+    spelt_out(text, |character| character.is_control() || turns_text(character))
+}
+
+/// For a page, where line breaks are harmless. What an approver reads must be in the order that Odoo gets it.
+pub fn unturned(text: &str) -> String {
+    spelt_out(text, turns_text)
+}
+
+fn turns_text(character: char) -> bool {
+    matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn spelt_out(text: &str, is_unsafe: impl Fn(char) -> bool) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if is_unsafe(character) {
             safe.extend(character.escape_default());
         } else {
             safe.push(character);
