@@ -10,6 +10,15 @@ pub struct Failure {
     pub message: String,
     /// The step of an atomic batch that failed.
     pub step: Option<usize>,
+    /// With `key_reused`: what became of the call that used the key first.
+    pub first_call: FirstCall,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum FirstCall {
+    Running,
+    Finished,
+    Unknown,
 }
 
 const FIX: &str = "Correct the call, then retry.";
@@ -44,7 +53,7 @@ const ADVICE: &[(&str, &str)] = &[
 
 impl Failure {
     pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), message: message.into(), step: None }
+        Self { code: code.to_owned(), message: message.into(), step: None, first_call: FirstCall::Unknown }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

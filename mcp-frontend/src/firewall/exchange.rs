@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Caller;
 use crate::extent;
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, FirstCall, Outcome};
 use crate::limits::{MIB, REPLY_BYTES, REPLY_VALUES, SMALL_REPLY_BYTES};
 
 pub const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -181,7 +181,12 @@ impl Caller {
 fn refusal(mut error: ErrorBody, headers: &HeaderMap) -> Failure {
     error.code = text(headers, "firewall-error").map(Into::into).or(error.code);
     let wait = text(headers, RETRY_AFTER.as_str()).map(|seconds| format!("Wait {seconds} s."));
-    Failure::from(error).adding(&wait.unwrap_or_default())
+    let first_call = match text(headers, "firewall-first-call") {
+        Some("running") => FirstCall::Running,
+        Some("finished") => FirstCall::Finished,
+        _ => FirstCall::Unknown,
+    };
+    Failure { first_call, ..Failure::from(error).adding(&wait.unwrap_or_default()) }
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

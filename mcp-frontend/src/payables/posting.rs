@@ -15,7 +15,7 @@ use super::consent::{Agreement, Consent, Turn};
 use super::draft::{self, BILL};
 use super::facts::Facts;
 use super::invoice::{Bill, Invoice};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, FirstCall, Outcome};
 use crate::firewall::{Caller, Operation, Sending};
 use crate::tools::Output;
 
@@ -169,14 +169,11 @@ impl Posting<'_> {
 /// Other values under a used key are refused alike whatever became of the first call. Only when that has finished
 /// does the next look at Odoo show its bill, so only then may the step take a new key.
 fn by_state_of_first_call(failure: Failure) -> Failure {
-    let other_values = "This invoice was sent before with other values";
-    match failure.code.as_str() {
-        "key_reused" if failure.message.contains("That call is still running.") => {
-            Failure::new("in_progress", format!("{other_values}, and that call is still running."))
-        }
-        "key_reused" if !failure.message.contains("That call has finished.") => {
-            Failure::new("outcome_unknown", format!("{other_values}, and nobody knows yet whether it was entered."))
-        }
-        _ => failure,
-    }
+    let (code, state) = match failure.first_call {
+        _ if failure.code != "key_reused" => return failure,
+        FirstCall::Finished => return failure,
+        FirstCall::Running => ("in_progress", "that call is still running"),
+        FirstCall::Unknown => ("outcome_unknown", "nobody knows yet whether it was entered"),
+    };
+    Failure::new(code, format!("This invoice was sent before with other values, and {state}."))
 }
