@@ -62,7 +62,7 @@ impl Gate {
         peer: IpAddr,
         recognised: impl FnOnce(User),
     ) -> Result<Reply, Refusal> {
-        let (head, body) = request.into_parts();
+        let (head, mut body) = request.into_parts();
         check_size(&head)?;
         if path(&head.uri) != self.path() {
             return Err(Refusal::new(StatusCode::NOT_FOUND, format!("MCP is served at {}.", self.path())));
@@ -73,10 +73,14 @@ impl Gate {
         let (caller, user) = self.identify(&head.headers, peer).await?;
         recognised(user);
         let mut share = self.load.share(user);
-        let body = timeout(BODY_TIME, read_body(body, &mut share)).await.map_err(|_| {
+        let read = timeout(BODY_TIME, read_body(&mut body, &mut share)).await.map_err(|_| {
             Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("A body must arrive within {BODY_TIME:?}."))
-        })??;
-        let request = Request::from_parts(head, body);
+        })?;
+        if read.is_err() {
+            // Most clients read no reply until they have sent everything, so closing now would hide the refusal.
+            tokio::spawn(timeout(BODY_TIME, async move { while let Some(Ok(_)) = body.frame().await {} }));
+        }
+        let request = Request::from_parts(head, read?);
         match &self.protocol {
             Protocol::Streamable(streamable) => streamable.answer(request, caller, share).await,
             Protocol::Sse(sse) => sse.answer(request, caller, share).await,
@@ -119,7 +123,7 @@ fn check_size(head: &Parts) -> Result<(), Refusal> {
 }
 
 /// A body of a declared length is counted whole before it is read, and any other as it arrives.
-async fn read_body(mut body: Incoming, share: &mut Share) -> Result<Bytes, Refusal> {
+async fn read_body(body: &mut Incoming, share: &mut Share) -> Result<Bytes, Refusal> {
     let mut text = Vec::new();
     loop {
         let bytes = text.len().saturating_add(body.size_hint().lower().try_into().unwrap_or(usize::MAX));

@@ -4,7 +4,7 @@ import json
 import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from queue import Queue
 from urllib.parse import urlsplit
@@ -49,6 +49,7 @@ def test_a_message_past_a_limit_is_refused_by_name(client):
         (with_raw_domain("[" * 1_000_000 + "]" * 1_000_000), 1, "64 levels"),
         (with_raw_domain(str([0] * 150_000)), 1, "150000 values"),
         (with_raw_domain('"[' + r"0\u002c" * 150_000 + '0]"'), 1, "150000 values"),
+        (b"[" + b" " * (20 << 20) + b"]", None, "4 MiB"),
         (message("ping", "x" * 300), None, "256 bytes"),
         ([message("ping", number) for number in range(257)], None, "256 messages"),
     ]
@@ -100,9 +101,7 @@ def test_one_users_flood_is_refused_while_another_is_answered(transport, env, be
         between.inject(Fault("res.partner", times=1000, forward=False, hold=True, drop=True))
 
         def send(number):
-            # The frontend may close the connection while a refused body is still being sent.
-            with suppress(ConnectionError):
-                flood.send(tool_call(number, "execute_method", **(long_text if number > 20 else many_values)))
+            flood.send(tool_call(number, "execute_method", **(long_text if number > 20 else many_values)))
 
         with ThreadPoolExecutor(20) as senders:
             sending = senders.map(send, range(1, 150))
