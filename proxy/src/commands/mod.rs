@@ -22,9 +22,15 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
+const AFTER_HELP: &str = "\
+Each flag is also a variable: --admin-listen is FIREWALL_ADMIN_LISTEN. Secrets come only from FIREWALL_ODOO_KEY,
+FIREWALL_CLIENT_KEY and FIREWALL_AUDIT_KEY, or from the file that the same name with _FILE points at.
+
+The exit status is 1 on an error or a finding, and 2 when the command line cannot be read.";
+
 /// A reverse proxy and policy firewall in front of Odoo.
 #[derive(Parser)]
-#[command(name = "odoo-firewall", version)]
+#[command(name = "odoo-firewall", version, after_help = AFTER_HELP)]
 enum Command {
     /// Run the firewall in front of an Odoo
     Serve(Box<serve::Args>),

@@ -125,7 +125,8 @@ impl PolicyOptions {
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = None)]
 pub struct StoreOptions {
-    /// Where the audit, keys, approvals and tokens are kept: a SQLite file or a postgres:// URL
+    /// Where the audit, keys, approvals and tokens are kept: a SQLite file or a postgres:// URL. The key that seals
+    /// the audit comes from FIREWALL_AUDIT_KEY or FIREWALL_AUDIT_KEY_FILE
     #[arg(long, value_name = "PATH|URL", default_value = "odoo-firewall.db", value_parser = trimmed)]
     pub store: String,
 }

@@ -57,7 +57,7 @@ struct Create {
     #[arg(long, value_name = "TIME", default_value = "90d", value_parser = lifetime)]
     expires_in: TimeDelta,
     /// A note on who holds the token
-    #[arg(long, default_value = "")]
+    #[arg(long, default_value = "", hide_default_value = true)]
     label: String,
     #[command(flatten)]
     odoo: OdooOptions,
