@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use serde_json::{Map, Value, json};
 
 use crate::call::{Call, Style};
-use crate::condition::negated;
+use crate::condition::{Leaf, negated};
 use crate::refusal::{Code, Refusal};
 
 /// Which of these records match a domain? All of them must, unless it describes forbidden ones.
@@ -37,6 +37,12 @@ impl RecordCheck {
         }
         let refusal = self.refusal();
         Self { filter: negated(&self.filter), ..self }.forbidding(refusal)
+    }
+
+    /// Refuses if a write between this check and its call could point a relation at a forbidden record.
+    pub fn require_unaffected_by_writes(&self) -> Result<(), Refusal> {
+        let follows_relation = self.filter.iter().filter_map(Leaf::of).any(|leaf| leaf.path.contains('.'));
+        self.forbidden.as_deref().filter(|_| follows_relation).cloned().map_or(Ok(()), Err)
     }
 
     /// Drops the other ids, and says whether anything is left to ask.

@@ -87,6 +87,10 @@ impl<'a> Job<'a> {
 
     /// Refuses records outside the role's filters. One that an earlier step creates was checked as that step.
     pub async fn check_records(self, exchange: &Exchange) -> Result<(), Failure> {
+        for (step, permit) in self.steps.iter().enumerate().skip(1) {
+            let unaffected = permit.record_checks().iter().try_for_each(RecordCheck::require_unaffected_by_writes);
+            unaffected.map_err(|refusal| Failure { step: Some(step), ..refusal.into() })?;
+        }
         let by_step: Vec<_> = self.steps.iter().map(|permit| self.real_checks(permit)).collect();
         // Asking for all steps at once is enough, unless one must be blamed.
         if by_step.len() > 1 && exchange.check_records(&merged(by_step.concat())).await.is_ok() {

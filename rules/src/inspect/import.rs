@@ -109,13 +109,14 @@ impl<'a> Inspection<'a> {
             let cell = cells.get(*position).unwrap_or(&Value::Null);
             if let Some(field) = field {
                 self.not_scrubbed_text(field, cell)?;
+                self.copies_no_private(field, id_in(cell).filter(|_| spelling.ends_with(".id")).as_slice());
             }
             values.insert(spelling.clone(), cell.clone());
         }
         if values.values().all(is_falsy) && !(starts_record && table.route.is_empty()) {
             return Ok(None);
         }
-        let id = values.get(".id").and_then(|id| id.as_i64().or_else(|| id.as_str()?.trim().parse().ok()));
+        let id = values.get(".id").and_then(id_in);
         let is_filled = |key: &str| values.get(key).is_some_and(|cell| !is_falsy(cell));
         // Python reads more spellings of a number, and would change a record that the audit does not name.
         if id.is_none() && is_filled(".id") {
@@ -133,6 +134,10 @@ impl<'a> Inspection<'a> {
         self.set_values(write, values);
         Ok(write)
     }
+}
+
+fn id_in(cell: &Value) -> Option<i64> {
+    cell.as_i64().or_else(|| cell.as_str()?.trim().parse().ok())
 }
 
 fn same_route(one: &[&Field], other: &[&Field]) -> bool {

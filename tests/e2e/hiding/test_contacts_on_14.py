@@ -82,12 +82,21 @@ def test_no_write_moves_a_home_address_into_the_open_or_blanks_it(client, ids):
         ("res.partner", "write", [home], {"type": "other"}),
         ("res.partner", "write", [ids["firm"]], {"child_ids": [[1, home, {"type": "other"}]]}),
         ("res.partner", "load", [".id", "type"], [[str(home), "other"]]),
+        ("crm.lead", "load", ["name", "partner_id/.id"], [["Lead", str(home)]]),
         ("res.partner", "copy", [home], {"type": "other"}),
         ("res.partner", "create", {"name": "Child", "parent_id": home}),
         ("crm.lead", "create", {"name": "Lead", "partner_id": home}),
         ("res.partner", "write", [home], {"street": "[redacted]"}),
     ]
     assert [client.execute(*write).code for write in writes] == ["field_hidden"] * len(writes)
+
+
+def test_a_batch_cannot_point_a_record_at_a_home_address_and_then_export_it(start_firewall, ids):
+    steps = [
+        {"model": "sale.order", "method": "create", "args": [{"partner_id": ids["home"]}]},
+        {"model": "sale.order", "method": "export_data", "args": [[{"$ref": 0}], ["partner_id/street"]]},
+    ]
+    assert start_firewall(POLICY).client().api("batch", {"operations": steps}).code == "field_hidden"
 
 
 @pytest.fixture(scope="module")
