@@ -111,7 +111,7 @@ COMMANDS: dict[str, Jobs] = {
 }
 # These run once, on the large site.
 SINGLE_RUNS: Jobs = {
-    "check": lambda site: site.command("team99", "check"),
+    "check": lambda site: site.command("team99", "check", "--allow-warnings"),
     "explain": lambda site: site.command("hidden", "explain", "res.users.email"),
     "doctor": lambda site: site.command("Odoo", "doctor"),
     "init": lambda site: site.command("[roles.default]", "init"),
