@@ -26,15 +26,19 @@ impl Store {
                 let sum = merged.entry(sql::indexed(&usage.login)).or_default();
                 *sum = (sum.0 + usage.rows, sum.1 + usage.writes);
             }
-            if !merged.is_empty() {
+            let query = "SELECT login, rows_read, writes FROM budgets WHERE hour = ?";
+            let totals = if merged.is_empty() {
+                sql::rows(&mut *self.database().lookup().await?, query, cells![hour]).await?
+            } else {
                 let rows =
                     merged.into_iter().map(|(login, (rows, writes))| cells![hour, login, rows, writes]).collect();
                 let mut transaction = self.database().write().await?;
                 sql::execute_for_rows(&mut transaction, ADD, rows).await?;
+                // After an error the caller adds the same again, so nothing may fail after the commit.
+                let totals = sql::rows(&mut transaction, query, cells![hour]).await?;
                 transaction.commit().await?;
-            }
-            let query = "SELECT login, rows_read, writes FROM budgets WHERE hour = ?";
-            let totals = sql::rows(&mut *self.database().lookup().await?, query, cells![hour]).await?;
+                totals
+            };
             Ok(totals.into_iter().map(|(login, rows, writes)| Usage { login, rows, writes }).collect())
         })
         .await

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::{DateTime, Utc};
 
+use crate::database::in_time;
 use crate::sql::{self, cells};
 use crate::store::locked;
 use crate::{Result, Store};
@@ -84,7 +85,7 @@ impl Store {
             sql::execute_for_rows(&mut transaction, ADD, rows).await?;
             Ok(transaction.commit().await?)
         };
-        saving.await.inspect_err(|_| {
+        in_time(saving).await.inspect_err(|_| {
             let mut unsaved = locked(&self.0.counts);
             counts.iter().for_each(|(login, decision, calls)| unsaved.add(login, decision, calls));
         })

@@ -31,7 +31,7 @@ pub async fn run(shared: Weak<Shared>) {
     for tick in 0.. {
         tokio::time::sleep(TICK).await;
         let Some(store) = shared.upgrade().map(Store) else { return };
-        let result = in_time(tend(&store, &mut roll, tick % TICKS_A_MINUTE == 0)).await;
+        let result = tend(&store, &mut roll, tick % TICKS_A_MINUTE == 0).await;
         match &result {
             Err(error) if !was_failing => tracing::error!(%error, "the store cannot be written; retrying"),
             Ok(()) if was_failing => tracing::info!("the store can be written again"),
@@ -43,14 +43,14 @@ pub async fn run(shared: Weak<Shared>) {
 
 async fn tend(store: &Store, roll: &mut Roll, is_new_minute: bool) -> Result<()> {
     if store.database().is_postgres {
-        store.call_roll(roll).await?;
+        in_time(store.call_roll(roll)).await?;
     }
     store.save_counts().await?;
-    store.save_observations().await?;
+    in_time(store.save_observations()).await?;
     if is_new_minute {
         store.summarise_refusals();
         for (statement, days) in EXPIRIES {
-            store.database().execute(statement, cells![sql::now() - days * DAY]).await?;
+            in_time(store.database().execute(statement, cells![sql::now() - days * DAY])).await?;
         }
     }
     Ok(())
