@@ -52,6 +52,7 @@ pub struct WriteOptions {
 pub struct Writes {
     action: action::Locator,
     approval_life: Duration,
+    batch_room: batch::Room,
     waiting: broadcast::Sender<Approval>,
 }
 
@@ -60,6 +61,7 @@ impl Writes {
         Self {
             action: action::Locator::default(),
             approval_life: Duration::from_secs(options.approval_timeout),
+            batch_room: batch::Room::default(),
             waiting: broadcast::Sender::new(ANNOUNCEMENTS_BUFFERED),
         }
     }

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use self::checked::Checked;
 use self::report::Report;
+pub use self::report::Room;
 use super::approvals::Gate;
 use super::idempotency::Sameness;
 use super::job::is_write;
@@ -74,7 +75,7 @@ impl Writes {
             Performed::Results(results) => {
                 let mut report = Report::default();
                 for (permit, result) in checked.permits.iter().zip(results) {
-                    report.push(result.answer(exchange, permit).await);
+                    report.push(&self.batch_room, result.answer(exchange, permit).await);
                 }
                 Ok(report)
             }

@@ -65,13 +65,14 @@ impl Writes {
                 }
                 Err(failure) => {
                     record_refusal(exchange, operation, &failure);
-                    report.push(Err(failure));
+                    report.push(&self.batch_room, Err(failure));
                 }
-                answer => report.push(answer),
+                answer => report.push(&self.batch_room, answer),
             }
             if let Some(code) = code.filter(|_| is_fatal) {
                 let message = format!("This step was not run, because step {step} ended with {}.", code.as_str());
-                (step + 1..parts.len()).for_each(|_| report.push(Err(Failure::bad_request(message.clone()))));
+                (step + 1..parts.len())
+                    .for_each(|_| report.push(&self.batch_room, Err(Failure::bad_request(message.clone()))));
                 break;
             }
         }

@@ -1,24 +1,39 @@
 //! The answer to a batch.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use odoo_firewall_rules::{Code, Permit};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::limits::MIB;
+use crate::memory;
 use crate::odoo::{Fault, Reply};
 use crate::outcome::{Answer, Failure};
 use crate::pipeline::Exchange;
 
 /// The most that the results of one batch may hold together.
 const MOST_BYTES: usize = 32 * MIB;
+const ALL_BATCHES: usize = 2 * MOST_BYTES;
 const SMALL_RESULT: usize = 16 * 1024;
+
+/// The bytes that large results may hold in all batches together, until their clients have them.
+pub struct Room(Arc<Semaphore>);
+
+impl Default for Room {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(ALL_BATCHES)))
+    }
+}
 
 #[derive(Default)]
 pub struct Report {
     steps: Vec<Result<Answer, Failure>>,
     bytes: usize,
+    shares: Vec<OwnedSemaphorePermit>,
 }
 
 #[derive(Serialize)]
@@ -33,15 +48,12 @@ struct Body<'a> {
 }
 
 impl Report {
-    pub fn push(&mut self, step: Result<Answer, Failure>) {
+    /// Takes a step's outcome. A result that would not fit becomes an error.
+    pub fn push(&mut self, room: &Room, step: Result<Answer, Failure>) {
         let step = step.and_then(|answer| {
             // Writes have small results, and theirs must not be lost behind a large read.
-            if answer.json.len() > SMALL_RESULT && self.bytes + answer.json.len() > MOST_BYTES {
-                let message = format!(
-                    "This step ran, but the batch's results are over {} MiB. Read less at a time.",
-                    MOST_BYTES / MIB
-                );
-                return Err(Failure::refused(Code::TooLarge, message));
+            if answer.json.len() > SMALL_RESULT {
+                self.make_room(room, answer.json.len())?;
             }
             self.bytes += answer.json.len();
             // A copy frees the reply's share of the memory for replies, for which the next step may wait.
@@ -50,8 +62,22 @@ impl Report {
         self.steps.push(step);
     }
 
+    /// It never waits: two batches could each hold what the other needs to go on.
+    fn make_room(&mut self, room: &Room, bytes: usize) -> Result<(), Failure> {
+        let over = |what, limit| format!("This step ran, but {what} are over {} MiB.", limit / MIB);
+        if self.bytes + bytes > MOST_BYTES {
+            let message = over("the batch's results", MOST_BYTES) + " Read less at a time.";
+            return Err(Failure::refused(Code::TooLarge, message));
+        }
+        let share = Arc::clone(&room.0).try_acquire_many_owned(bytes as u32).map_err(|_| {
+            Failure::rate_limited(over("the results of all running batches", ALL_BATCHES) + " Read it again.", 5)
+        })?;
+        self.shares.push(share);
+        Ok(())
+    }
+
     /// An atomic batch has errors only for results that could not be given although its writes stand.
-    pub fn answer(&self, atomic: bool) -> Answer {
+    pub fn answer(self, atomic: bool) -> Answer {
         let steps = || self.steps.iter().map(|step| step.as_ref().ok());
         let answers = || steps().flatten();
         let errors = self.steps.iter().map(|step| step.as_ref().err().map(Failure::summary));
@@ -64,7 +90,8 @@ impl Report {
             hidden_fields: hidden.clone().any(|fields| !fields.is_empty()).then(|| hidden.collect()),
         };
         let (rows, replayed) = (answers().map(|answer| answer.rows).sum(), answers().any(|answer| answer.replayed));
-        Answer { rows, replayed, ..Answer::of(&body) }
+        let answer = Answer::of(&body);
+        Answer { json: memory::holding(answer.json, self.shares), rows, replayed, ..answer }
     }
 }
 
@@ -79,4 +106,25 @@ pub async fn not_loaded(exchange: &Exchange, permit: Option<&Permit>, report: &V
     let texts: Vec<&str> = messages.filter_map(|message| message.get("message")?.as_str()).collect();
     let fault = Fault::named(Fault::USER_ERROR.into(), format!("Odoo loaded no rows. {}", texts.join(" ")));
     Failure { recorded: true, ..fault.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_results_hold_their_room_until_the_answer_is_dropped_and_small_ones_always_fit() {
+        let (room, large) = (Room::default(), Answer::of(&"x".repeat(MOST_BYTES - 2)));
+        let batch = || {
+            let mut report = Report::default();
+            report.push(&room, Ok(Answer { json: large.json.clone(), ..Answer::of(&()) }));
+            report.push(&room, Ok(Answer::of(&7)));
+            report.answer(true).json
+        };
+        let (first, _second, refused) = (batch(), batch(), batch());
+        let refused: Value = serde_json::from_slice(&refused).unwrap();
+        assert_eq!((&refused["errors"][0]["code"], &refused["results"][1]), (&"rate_limited".into(), &7.into()));
+        drop(first);
+        assert!(batch().len() > MOST_BYTES);
+    }
 }
