@@ -4,7 +4,7 @@ use std::error::Error;
 use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use bytes::Bytes;
@@ -21,7 +21,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout as within;
 use url::Url;
 
 use super::error::OdooError;
@@ -33,6 +33,7 @@ use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
 /// Shorter than any usual web server's keep-alive time: a write sent as the server closes has an unknown outcome.
 const IDLE_TIME: Duration = Duration::from_secs(2);
 const CONNECT_TIME: Duration = Duration::from_secs(10);
+const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_secs(30);
 const POOLS: usize = 64;
 /// A connection keeps the largest buffer that it has needed.
 const READ_BUFFER: usize = 256 * 1024;
@@ -242,13 +243,11 @@ impl Odoo {
 
     async fn send(&self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Bytes), OdooError> {
         let (Settings { timeout, max_calls, .. }, started) = (&self.settings, Instant::now());
-        let deadline = started + *timeout;
-        // A call that was sent at the last moment would end with an unknown outcome.
-        let Ok(Ok(turn)) = timeout_at(deadline - *timeout / 2, self.turns.acquire()).await else {
+        let Ok(Ok(turn)) = within(LONGEST_WAIT_FOR_A_TURN.min(*timeout / 2), self.turns.acquire()).await else {
             stopwatch::add(started.elapsed());
             return Err(OdooError::NotSent(format!("Odoo is busy with {max_calls} other calls (--upstream-calls)")));
         };
-        let outcome = timeout_at(deadline, self.round_trip(request, turn)).await;
+        let outcome = within(*timeout, self.round_trip(request, turn)).await;
         stopwatch::add(started.elapsed());
         outcome.unwrap_or_else(|_| {
             Err(OdooError::Unknown(format!("Odoo did not answer within {} s (--upstream-timeout)", timeout.as_secs())))

@@ -28,7 +28,8 @@ impl Service for Api {
         if running.is_none() {
             connection.close_afterwards();
         }
-        let head = connection.head();
+        // An error can repeat the request, so its share of the memory stays taken until the response has gone.
+        let (head, _share) = (connection.head(), body.clone());
         let response = match (self.state.serving.get(), &running) {
             (Some(serving), Some(_)) => serving.firewall.respond(head, connection.peer(), body).await,
             (None, Some(_)) => front::turn_away(head, body, &self.metrics, STARTING),

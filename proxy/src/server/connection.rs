@@ -16,11 +16,13 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::seats::{Crowded, Seat};
 use super::socket;
-use crate::limits::{BODY_TIME, HEADER_BYTES, HEADER_TIME, MIB, SLOWEST_TRANSFER};
+use crate::limits::{BODY_TIME, HEADER_BYTES, HEADER_TIME, LONGEST_STALL, MIB, SLOWEST_TRANSFER};
 use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
 use crate::outcome::Failure;
 
 const LONGEST_WAIT_FOR_MEMORY: Duration = Duration::from_secs(30);
+/// A response that has not advanced by this much has stalled.
+const PIECE: usize = 256 * 1024;
 
 /// What stays the same from one request of a connection to the next.
 pub(super) struct Visitor {
@@ -78,8 +80,7 @@ impl<'a> Connection<'a> {
         if let Some(message) = self.head_too_large() {
             return Err(Failure { status: Some(431), ..Failure::refused(Code::TooLarge, message) });
         }
-        let body = self.visitor.seat.wait_for(read_body(&mut self.session, budget, limit)).await;
-        body.unwrap_or_else(|crowded| Err(Failure::rate_limited(no_room(crowded), 1)))
+        read_body(&mut self.session, &mut self.visitor.seat, budget, limit).await
     }
 
     pub(super) fn close_afterwards(&mut self) {
@@ -100,8 +101,8 @@ impl<'a> Connection<'a> {
         let time = BODY_TIME + transfer_time(body.len());
         let write = async {
             session.write_response_header(Box::new(ResponseHeader::from(head))).await?;
-            session.write_response_body(body, true).await?;
-            session.finish_body().await
+            write_body(session, body).await?;
+            anyhow::Ok(session.finish_body().await?)
         };
         timeout(time, write).await.ok()?.ok()?;
         if !session.is_body_done() {
@@ -126,10 +127,9 @@ impl<'a> Connection<'a> {
         let session = &mut self.session;
         timeout(BODY_TIME, session.write_response_header(Box::new(ResponseHeader::from(head)))).await??;
         while wants_body && let Some(piece) = pieces.next().await.transpose()? {
-            let time = HEADER_TIME + transfer_time(piece.len());
-            timeout(time, session.write_response_body(piece.into(), false)).await??;
+            write_body(session, piece.into()).await?;
         }
-        timeout(HEADER_TIME, self.session.finish()).await??;
+        timeout(LONGEST_STALL, self.session.finish()).await??;
         Ok(())
     }
 
@@ -139,7 +139,12 @@ impl<'a> Connection<'a> {
     }
 }
 
-async fn read_body(session: &mut ServerSession, budget: &MemoryBudget, limit: usize) -> Result<Bytes, Failure> {
+async fn read_body(
+    session: &mut ServerSession,
+    seat: &mut Seat,
+    budget: &MemoryBudget,
+    limit: usize,
+) -> Result<Bytes, Failure> {
     let too_large = |OverLimit| {
         let message = format!("The body is over {} MiB (--max-body-mib). Split it into smaller calls.", limit / MIB);
         Failure::refused(Code::TooLarge, message)
@@ -154,14 +159,24 @@ async fn read_body(session: &mut ServerSession, budget: &MemoryBudget, limit: us
 
     let mut deadline = Instant::now() + BODY_TIME;
     while !session.is_body_done() {
-        let chunk = timeout_at(deadline, session.read_request_body()).await.map_err(|_| too_slow())?;
+        let chunk = seat.wait_for(timeout_at(deadline, session.read_request_body())).await?.map_err(|_| too_slow())?;
         let Some(chunk) = chunk.map_err(|_| cut_short())? else { break };
         let (allowance, arrived) = (transfer_time(chunk.len()), Instant::now());
-        timeout(LONGEST_WAIT_FOR_MEMORY, buffer.push(chunk)).await.map_err(|_| too_busy())?.map_err(too_large)?;
+        let stored = seat.wait_for(timeout(LONGEST_WAIT_FOR_MEMORY, buffer.push(chunk))).await?;
+        stored.map_err(|_| too_busy())?.map_err(too_large)?;
         // A fast start earns no long pause, during which the client would keep its share of the memory.
         deadline = (deadline + allowance + arrived.elapsed()).min(Instant::now() + BODY_TIME);
     }
     Ok(buffer.finish())
+}
+
+/// A client that does not read would keep the body's share of the memory from the others.
+async fn write_body(session: &mut ServerSession, mut body: Bytes) -> anyhow::Result<()> {
+    while !body.is_empty() {
+        let piece = body.split_to(body.len().min(PIECE));
+        timeout(LONGEST_STALL, session.write_response_body(piece, false)).await??;
+    }
+    Ok(())
 }
 
 fn keep_cookies_to_tls(headers: &mut HeaderMap) {
@@ -182,6 +197,12 @@ fn oversized_head() -> String {
 
 fn no_room(Crowded(seats): Crowded) -> String {
     format!("All {seats} connections are in use, and this one had been waited for longest. Nothing ran. Try again.")
+}
+
+impl From<Crowded> for Failure {
+    fn from(crowded: Crowded) -> Self {
+        Self::rate_limited(no_room(crowded), 1)
+    }
 }
 
 fn cut_short() -> Failure {

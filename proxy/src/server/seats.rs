@@ -6,10 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep_until, timeout};
 
 /// How long one connection is given to leave before the next is asked.
 const TIME_TO_LEAVE: Duration = Duration::from_millis(5);
+/// A shorter wait is no stall. A request that has arrived whole is not even readable at once.
+const GRACE: Duration = Duration::from_millis(100);
 
 pub(super) struct Seats {
     free: Arc<Semaphore>,
@@ -45,17 +47,22 @@ impl Seats {
         self.is_wanted.store(false, SeqCst);
         Seat { seats: Arc::clone(self), _permit: permit, is_lost: false }
     }
+
+    async fn called_to_leave(&self, waiting_since: Instant) {
+        self.call_to_leave.notified().await;
+        Box::pin(sleep_until(waiting_since + GRACE)).await;
+    }
 }
 
 impl Seat {
     /// Waits for the client, unless the seat is needed first. A call that is running never loses its seat.
     pub(super) async fn wait_for<T>(&mut self, client: impl Future<Output = T>) -> Result<T, Crowded> {
-        let mut client = pin!(client);
+        let (mut client, since) = (pin!(client), Instant::now());
         while !self.is_lost {
             tokio::select! {
-                biased;
-                outcome = &mut client => return Ok(outcome),
-                () = self.seats.call_to_leave.notified() => self.is_lost = self.seats.is_wanted.load(SeqCst),
+                            biased;
+                            outcome = &mut client => return Ok(outcome),
+                            () = self.seats.called_to_leave(since) => self.is_lost = self.seats.is_wanted.load(SeqCst),
             }
         }
         Err(Crowded(self.seats.count))
@@ -65,6 +72,8 @@ impl Seat {
 #[cfg(test)]
 mod tests {
     use std::future::pending;
+
+    use tokio::time::sleep;
 
     use super::*;
 
@@ -76,7 +85,7 @@ mod tests {
         for _ in 0..2 {
             let mut seat = seats.take().await;
             waiters.push(tokio::spawn(async move { seat.wait_for(pending::<()>()).await }));
-            tokio::task::yield_now().await;
+            sleep(GRACE * 2).await;
         }
         let _newcomer = seats.take().await;
         assert_eq!(waiters.remove(0).await.unwrap(), Err(Crowded(3)));

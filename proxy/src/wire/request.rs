@@ -2,7 +2,7 @@
 
 use http::request::Parts;
 use odoo_firewall_rules::{Call, Code, Style};
-use serde_json::Map;
+use serde_json::{Map, Value};
 
 use super::members::Members;
 use super::response::Envelope;
@@ -11,6 +11,8 @@ use super::{headers, own_api, quoted, rpc, strict_json, web, xmlrpc};
 use crate::identity::Proof;
 use crate::outcome::Failure;
 use crate::pipeline::Batch;
+
+const LONGEST_ID: usize = 1024;
 
 #[derive(Debug)]
 pub struct Request {
@@ -99,7 +101,14 @@ pub fn decode(route: Route, head: &Parts, body: &[u8], envelope: &mut Envelope) 
 
 fn json_rpc_params(head: &Parts, body: &[u8], envelope: &mut Envelope) -> Result<Members, Failure> {
     let mut members = Members::of("the body", strict_json::parse(body)?)?;
-    envelope.json_rpc_id = members.take("id").unwrap_or_default();
+    // Each answer repeats the id, even to a stranger.
+    envelope.json_rpc_id = match members.take("id").unwrap_or_default() {
+        Value::String(id) if id.len() <= LONGEST_ID => id.into(),
+        id @ (Value::Null | Value::Bool(_) | Value::Number(_)) => id,
+        _ => {
+            return Err(Failure::bad_request(format!("Send `id` as a number, or text of {LONGEST_ID} bytes at most.")));
+        }
+    };
     headers::require_json(&head.headers)?;
     Members::of("`params`", members.object("params")?.into())
 }

@@ -1,13 +1,17 @@
 """More connections or calls than there is room for: the stalled give way, and nothing honest is lost."""
 
+import json
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection, IncompleteRead
 from urllib.parse import urlsplit
 
 import pytest
 
 from harness import request
+from harness.relay import Fault
 
 STALLED = {
     "silent": b"",
@@ -18,9 +22,11 @@ STALLED = {
 
 def stall(stack, url, count, start):
     address = urlsplit(url)
-    for _ in range(count):
+    for number in range(count):
         connection = stack.enter_context(socket.create_connection((address.hostname, address.port), timeout=8))
         connection.sendall(start)
+        # The oldest must be the oldest for the firewall too.
+        time.sleep(0.2 if number == 0 else 0)
         yield connection
 
 
@@ -68,3 +74,31 @@ def test_a_write_that_gets_no_turn_is_refused_by_name_and_never_sent(start_firew
         held.release.set()
     assert (reply.code, "--upstream-calls" in reply.error) == ("upstream_unavailable", True), reply
     assert not any("Left waiting" in seen for seen in relay.requests)
+
+
+def test_whole_requests_that_queue_for_a_connection_are_all_answered(start_firewall, relay):
+    client = start_firewall(upstream=relay.url, max_connections=2).client()
+    relay.delay_reply(0.3, "search_count", times=8)
+    with ThreadPoolExecutor(8) as pool:
+        replies = pool.map(lambda _: client.call("res.country", "search_count", domain=[]), range(8))
+        assert [reply.status for reply in replies] == [200] * 8
+
+
+@pytest.mark.parametrize("call_id", ["x" * 1025, [1], {"a": 1}], ids=["text", "list", "object"])
+def test_a_stranger_cannot_have_a_large_id_repeated(firewall, call_id):
+    reply = request(f"{firewall.url}/jsonrpc", {"id": call_id, "params": {"service": "db", "method": "list"}})
+    assert (reply.json()["id"], "1024 bytes" in reply.text) == (None, True)
+
+
+def test_a_client_that_does_not_read_gives_up_the_memory_that_others_wait_for(start_firewall, relay):
+    client = start_firewall(upstream=relay.url, replies_in_flight_mib=1).client()
+    rows = [{"id": 1, "name": "x" * 24_000_000}]
+    answer = (200, "application/json", json.dumps({"jsonrpc": "2.0", "id": 1, "result": rows}).encode())
+    large = relay.inject(Fault("search_read", times=2, forward=False, answer=answer))
+    call = client.encode("res.country", "search_read", fields=["name"], limit=1)
+    with closing(HTTPConnection(urlsplit(call.url).netloc)) as idler:
+        idler.request("POST", urlsplit(call.url).path, json.dumps(call.body), call.headers)
+        unread = idler.getresponse()
+        assert (client.send(call).value == rows, large.times) == (True, 0)
+        with pytest.raises(IncompleteRead):
+            unread.read()
