@@ -38,7 +38,6 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="tiny counts, to see that the benchmark itself works")
     options = parser.parse_args()
     chosen = [importlib.import_module(f"bench.sections.{name}") for name in options.only or names]
-    chosen = [section for section in chosen if options.only or not hasattr(section, "ONLY_WHEN_NAMED")]
 
     rows: list[Row] = []
     odoo = Odoo.from_fixture(19, int(os.environ["ODOO_PORT"]), fresh=True)

@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import select
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +22,7 @@ ORDER = 45
 CAP_MIB = 512
 MIB = 1 << 20
 STALL_SECONDS = 5
+SEATS, ADMIN_SEATS = 1500, 200
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Flood:
     connections: int
     request: bytes
     stalls: bool = False
-    """The request is never finished, so there is no refusal to wait for."""
+    """The request is never finished, so only the connections over the limit are refused."""
     on_admin: bool = False
 
 
@@ -52,6 +55,7 @@ def floods(database: str, uid: int, key: str) -> list[Flood]:
         Flood("deep nesting", 200, post("/jsonrpc", b"[" * MIB)),
         Flood("too many values", 40, search("wrong", dense, 60_000)),
         Flood("too many conditions", 20, search(key, '["id","=",1]', 110_000)),
+        Flood("huge ids", 20, post("/jsonrpc", b'{"id": "%s"}' % (b"x" * 30 * MIB))),
         Flood("XML entities", 200, post("/xmlrpc/2/common", entities)),
         Flood("compressed bodies", 200, post("/jsonrpc", gzip.compress(bytes(64 * MIB)), "Content-Encoding: gzip")),
         Flood("large dense bodies", 40, search("wrong", dense, 55_000)),
@@ -81,10 +85,11 @@ def send(firewall: Firewall, flood: Flood, connections: int) -> int:
         opened = (socket.create_connection((address.hostname, address.port), 120) for _ in range(connections))
         if not flood.stalls:
             return sum(pool.map(goes_unrefused, [stack.enter_context(connection) for connection in opened]))
+        ended = select.poll()
         for connection in opened:
-            sending(stack.enter_context(connection))
+            ended.register(sending(stack.enter_context(connection)), select.POLLIN)
         time.sleep(STALL_SECONDS)
-        return 0
+        return max(0, connections - len(ended.poll(0)) - (ADMIN_SEATS if flood.on_admin else SEATS))
 
 
 def honest_call_fails(firewall: Firewall) -> bool:
@@ -118,6 +123,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         connections = bench.count(flood.connections)
         with bench.firewall(memory_cap=CAP_MIB * MIB) as firewall:
             outcomes.append(withstand(firewall, flood, connections))
+            print(f"      refusal, slowest honest call, errors: {outcomes[-1]}", file=sys.stderr)
             what = f"{connections:,} connections with {flood.what}: peak memory"
             yield Row(what, "MiB", peak_mib(firewall.pid), "the cap", CAP_MIB, 1)
     refusals, waits, errors = zip(*outcomes, strict=True)

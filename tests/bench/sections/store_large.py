@@ -13,8 +13,7 @@ from bench.sections.store import SEARCH_GOAL_MS, example
 from bench.viewer import CONSOLE, Viewer
 from harness.cluster import own_postgres
 
-ORDER = 55
-ONLY_WHEN_NAMED = True
+ORDER = 90
 REAL_ENTRIES, COPIES = 10_000, 1000
 STRIDE = 100_000
 """Between the ids of two copies. The gap leaves a server room to append."""

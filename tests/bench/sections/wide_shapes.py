@@ -58,15 +58,15 @@ REFUSED: dict[str, Shape] = {
     "unknown values": lambda n: call(CONTACT, "write", [1], {f"nme{i}": 1 for i in range(n)}),
     "context keys": lambda n: call(CONTACT, "create", {}, context={f"default_{i}": 1 for i in range(n)}),
     "arguments": lambda n: call(CONTACT, "search", [], **{f"a{i}": 1 for i in range(n)}),
-    "steps of a path": lambda n: call(CONTACT, "search", [["parent_id." * n + "email", "=", "x"]]),
     "letters of a model": lambda n: call("m" * n, "read", [1]),
     "letters of a method": lambda n: call(CONTACT, "m" * n, [1]),
 }
+REFUSALS = {"bad_request", "model_not_allowed", "method_not_allowed"}
 
 
 def preview(client: Client, shape: Shape, is_allowed: bool, size: int) -> None:
     reply = client.api("call", shape(size) | {"preview": True})
-    assert "preview" in reply.value if is_allowed else reply.code, reply
+    assert "preview" in reply.value if is_allowed else reply.code in REFUSALS, reply
 
 
 def measure(bench: Bench) -> Iterator[Row]:

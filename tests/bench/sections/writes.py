@@ -48,13 +48,15 @@ def vendor_bill(bench: Bench, firewall: Firewall) -> Row:
     """A bill touches two models, and the built-in policy checks its business key."""
     ours, direct, vendor = firewall.client("json2"), bench.odoo.client("json2"), bench.contacts[-1]
 
+    samples = {model: bench.odoo.call(model, "search", [], limit=1) for model in BILL_MODELS}
+    reads = [direct.encode(model, "read", ids, fields=["name"]) for model, ids in samples.items()]
+
     def create(client: Client) -> float:
         lines = [[0, 0, {"name": "Work", "quantity": 1, "price_unit": 100}]]
         bill = {"move_type": "in_invoice", "partner_id": vendor, "ref": str(uuid.uuid4()), "invoice_line_ids": lines}
         return time_to_last_byte(client, client.encode("account.move", "create", vals_list=bill))
 
     def read_and_create() -> float:
-        reads = [direct.encode(model, "search_read", fields=["name"], limit=1) for model in BILL_MODELS]
         return sum(time_to_last_byte(direct, read) for read in reads) + create(direct)
 
     times = take_turns({"ours": lambda: create(ours), "direct": read_and_create}, bench.count(50))
