@@ -9,8 +9,8 @@ use std::io::ErrorKind;
 use anyhow::{Context, bail};
 
 const SECRETS: &[&str] = &["ODOO_API_KEY", "ODOO_API_KEY_FILE", "ODOO_PASSWORD", "ODOO_PASSWORD_FILE"];
-/// These decide who else can see a secret on its way to `ODOO_URL`.
-const ROUTE: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ODOO_VERIFY_SSL"];
+/// These decide who else can see a secret on its way to `ODOO_URL`. `NO_PROXY` can only make them fewer.
+const ROUTE: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "ODOO_VERIFY_SSL"];
 
 pub struct Environment {
     /// Upper-case name to the rest of its line. Only the names asked for are parsed, as other programs share the file.

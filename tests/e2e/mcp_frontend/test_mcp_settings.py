@@ -142,9 +142,11 @@ def test_the_firewalls_certificate_is_verified_unless_that_is_turned_off(firewal
 @pytest.mark.parametrize(
     ("scheme", "opening"), [("http", b"POST http://firewall.invalid/"), ("https", b"CONNECT firewall.invalid:443")]
 )
-def test_calls_go_through_the_outbound_proxy_with_its_login(firewall, middlebox, scheme, opening):
+def test_calls_go_through_the_outbound_proxy_with_its_login(firewall, middlebox, tmp_path, scheme, opening):
     port, openings = middlebox
     env = settings(firewall) | {"HTTP_PROXY": f"http://me:pw@127.0.0.1:{port}", "ODOO_VERIFY_SSL": "0"}
     assert one_country(env | {"ODOO_URL": f"{scheme}://firewall.invalid"})["result"] == 1
     assert one_country(env | {"NO_PROXY": "127.0.0.1"})["result"] == 1
+    (tmp_path / ".env").write_text("NO_PROXY=127.0.0.1\n")
+    assert one_country(env, cwd=tmp_path)["result"] == 1
     assert len(openings) == 1 and openings[0].startswith(opening) and b"Basic bWU6cHc=" in openings[0]
