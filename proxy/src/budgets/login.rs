@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 
-use odoo_firewall_rules::{Code, Limits};
+use odoo_firewall_rules::Limits;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::ledger::{HourlyCount, RecentCalls};
@@ -32,11 +32,8 @@ impl Budget {
     /// Counts a request's calls, and waits until it may run.
     pub async fn admit(&self, limits: &Limits, calls: usize) -> Result<Turn, Failure> {
         if let Some(limit) = limits.calls_per_minute {
-            if calls as u64 > limit.max(1) {
-                let message = format!("Each step of a batch is a call, and this login has calls_per_minute = {limit}.");
-                return Err(Failure::refused(Code::TooLarge, format!("{message} Split the batch.")));
-            }
-            let admitted = self.counts().calls.admit(calls as u64, limit, now());
+            // A batch of more steps than the limit takes the whole minute, or else it could never run.
+            let admitted = self.counts().calls.admit((calls as u64).min(limit.max(1)), limit, now());
             admitted.map_err(|wait| spent("calls_per_minute", limit, wait))?;
         }
         let Some(cap) = limits.concurrent_calls else { return Ok(Turn { _place: None }) };

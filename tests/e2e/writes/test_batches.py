@@ -236,9 +236,17 @@ def test_the_records_of_all_steps_are_held_against_a_filter_at_once(start_firewa
 def test_each_step_counts_against_the_rate_of_calls(start_firewall):
     firewall = start_firewall(OPEN_POLICY + "limits = { calls_per_minute = 5 }")
 
-    codes = [batch(firewall, *[step(PARTNER, "search_count", [])] * steps).code for steps in (6, 3, 3, 2, 1)]
+    codes = [batch(firewall, *[step(PARTNER, "search_count", [])] * steps).code for steps in (3, 6, 3, 2, 1)]
 
-    assert codes == ["too_large", None, "rate_limited", None, "rate_limited"]
+    assert codes == [None, "rate_limited", "rate_limited", None, "rate_limited"]
+
+
+def test_a_batch_of_more_steps_than_the_rate_takes_the_whole_minute(start_firewall):
+    firewall = start_firewall(OPEN_POLICY + "limits = { calls_per_minute = 5 }")
+
+    codes = [batch(firewall, *[step(PARTNER, "search_count", [])] * steps).code for steps in (6, 1)]
+
+    assert codes == [None, "rate_limited"]
 
 
 def test_a_batch_has_a_limit_on_its_steps(firewall):
