@@ -27,7 +27,10 @@ pub use condition::domain_holds;
 pub use hiding::Origin;
 pub use nearest::{did_you_mean, nearest};
 pub use permit::{Action, Caller, Decision, Permit, Write};
-pub use policy::{BUILT_IN_POLICY, Console, Limits, MethodChange, Policy, PolicyError, Unique, fold as fold_login};
+pub use policy::{
+    BUILT_IN_POLICY, Console, Limits, MethodChange, Policy, PolicyError, Unique, bare_login, fold as fold_login,
+    numbered_login,
+};
 pub use records::{RecordCheck, VisibleRecords};
 pub use refusal::{Code, Refusal};
 pub use reply::{Filtered, Plan};

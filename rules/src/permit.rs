@@ -43,6 +43,7 @@ pub(crate) struct Findings {
     pub writes: Vec<Write>,
     pub hidden_fields: Vec<String>,
     pub exported: Vec<String>,
+    pub given_external_ids: Vec<String>,
     pub approval: Option<Rule>,
     pub idempotency_key: Option<String>,
     pub record_checks: Vec<RecordCheck>,
@@ -119,6 +120,11 @@ impl Permit {
 
     pub fn fields_read(&self) -> Vec<String> {
         [self.plan.fields(), self.findings.exported.clone()].concat()
+    }
+
+    /// The models whose external ids an export asks for. Odoo stores one for each exported record that has none.
+    pub fn given_external_ids(&self) -> &[String] {
+        &self.findings.given_external_ids
     }
 
     /// The `approve` entry that holds this call for a person.

@@ -13,36 +13,51 @@ pub struct RecordCheck {
     pub model: String,
     /// Sorted, with no repeats. A check for forbidden records that has none is about the whole model.
     pub ids: Vec<i64>,
+    /// Records that an import names by external id. The check is about them alone, and needs their ids filled in.
+    pub external_ids: Vec<String>,
     filter: Vec<Value>,
     companies: Option<Value>,
-    /// The answer if any record matches.
-    forbidden: Option<Box<Refusal>>,
+    /// The call's own context, if the check repeats the call's search.
+    search_context: Option<Box<Value>>,
+    forbids: bool,
+    /// The answer if the check fails, unless it is about a role's filter.
+    refusal: Option<Box<Refusal>>,
 }
 
 impl RecordCheck {
     pub(crate) fn new(model: &str, ids: Vec<i64>, filter: Vec<Value>, companies: Option<Value>) -> Self {
-        let mut check = Self { model: model.to_owned(), ids, filter, companies, forbidden: None };
+        let (model, external_ids) = (model.to_owned(), Vec::new());
+        let mut check =
+            Self { model, ids, external_ids, filter, companies, search_context: None, forbids: false, refusal: None };
         check.tidy();
         check
     }
 
+    pub(crate) fn or_else(self, refusal: Refusal) -> Self {
+        Self { refusal: Some(refusal.into()), ..self }
+    }
+
     pub(crate) fn forbidding(self, refusal: Refusal) -> Self {
-        Self { forbidden: Some(refusal.into()), ..self }
+        Self { forbids: true, ..self.or_else(refusal) }
+    }
+
+    /// For a search that is itself narrowed to leave the forbidden records out, so that no later write can add one.
+    pub(crate) fn repeating_search(self, context: Value) -> Self {
+        Self { search_context: Some(context.into()), ..self }
     }
 
     /// The same check, but one that an id which does not exist passes.
     pub(crate) fn for_existing_records(self) -> Self {
-        if self.forbidden.is_some() {
+        if self.forbids {
             return self;
         }
-        let refusal = self.refusal();
-        Self { filter: negated(&self.filter), ..self }.forbidding(refusal)
+        Self { filter: negated(&self.filter), forbids: true, ..self }
     }
 
     /// Refuses if a write between this check and its call could point a relation at a forbidden record.
     pub fn require_unaffected_by_writes(&self) -> Result<(), Refusal> {
         let follows_relation = self.filter.iter().filter_map(Leaf::of).any(|leaf| leaf.path.contains('.'));
-        self.forbidden.as_deref().filter(|_| follows_relation).cloned().map_or(Ok(()), Err)
+        if self.forbids && follows_relation && self.search_context.is_none() { Err(self.refusal()) } else { Ok(()) }
     }
 
     /// Drops the other ids, and says whether anything is left to ask.
@@ -58,17 +73,18 @@ impl RecordCheck {
     }
 
     pub(crate) fn asks(&self, model: &str, filter: &[Value], forbids: bool) -> bool {
-        self.model == model && self.filter == filter && self.forbidden.is_some() == forbids
+        self.model == model && self.filter == filter && self.forbids == forbids
     }
 
     /// A `search` to run as the caller. It gives ids that match.
     pub fn call(&self, style: Style) -> Call {
-        let among = (self.forbidden.is_none() || !self.ids.is_empty()).then(|| json!(["id", "in", self.ids]));
+        let among = (!self.forbids || !self.ids.is_empty()).then(|| json!(["id", "in", self.ids]));
         let domain = self.filter.iter().cloned().chain(among).collect();
         let mut context = Map::from_iter([("active_test".to_owned(), false.into())]);
         context.extend(self.companies.clone().map(|companies| ("allowed_company_ids".to_owned(), companies)));
-        let (mut args, mut kwargs) = (Vec::new(), Map::from_iter([("context".to_owned(), context.into())]));
-        kwargs.extend(self.forbidden.as_ref().map(|_| ("limit".to_owned(), 1.into())));
+        let context = self.search_context.as_deref().cloned().unwrap_or(context.into());
+        let (mut args, mut kwargs) = (Vec::new(), Map::from_iter([("context".to_owned(), context)]));
+        kwargs.extend(self.forbids.then(|| ("limit".to_owned(), 1.into())));
         match style {
             Style::Positional => args.push(domain),
             Style::Named => kwargs.extend([("domain".to_owned(), domain)]),
@@ -78,15 +94,16 @@ impl RecordCheck {
 
     /// `found` is the result of [`RecordCheck::call`], sorted.
     pub fn verdict(&self, found: &[i64]) -> Result<(), Refusal> {
-        match &self.forbidden {
-            Some(refusal) if !found.is_empty() => Err(Refusal::clone(refusal)),
-            None if self.ids.iter().any(|id| found.binary_search(id).is_err()) => Err(self.refusal()),
-            _ => Ok(()),
-        }
+        let passes =
+            if self.forbids { found.is_empty() } else { self.ids.iter().all(|id| found.binary_search(id).is_ok()) };
+        if passes { Ok(()) } else { Err(self.refusal()) }
     }
 
     /// The same for a record outside the filter as for one that does not exist.
     fn refusal(&self) -> Refusal {
+        if let Some(refusal) = &self.refusal {
+            return Refusal::clone(refusal);
+        }
         let message = format!(
             "This call names {} records that do not exist or lie outside the role's filter. Use ids that a search gave.",
             self.model

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::call::{Call, Style};
 use crate::pattern::fields_named;
-use crate::policy::{DEFAULT_ROLE, Policy, PolicyError, fold};
+use crate::policy::{DEFAULT_ROLE, Policy, PolicyError, bare_login, fold};
 use crate::role::{Compiler, Role, Visibility};
 use crate::schema::Schema;
 use crate::shipped::{ReadCheck, shipped};
@@ -41,16 +41,23 @@ impl Rules {
         Ok(Self { policy, schema, roles, by_login, folded_logins, logins_can_repeat, read_check })
     }
 
-    /// To Odoo, `Admin` is another user than `admin`. One whom the policy names but for letter case gets no role: the
-    /// named role may be meant for the other, and the default role may be wider than the one meant for this user.
+    /// To Odoo, `Admin` is another user than `admin`. One whom the policy names but for letter case, or who shares a
+    /// named login, gets no role: the named role may be meant for the other, and the default role may be wider than the
+    /// one meant for this user.
     pub fn role_for(&self, login: &str) -> Option<&Arc<Role>> {
-        self.by_login.get(login).or_else(|| self.role(DEFAULT_ROLE).filter(|_| !self.names_a_namesake_of(login)))
+        let is_unnamed = || !self.names_a_namesake_of(login) && !self.names_a_namesake_of(bare_login(login));
+        self.by_login.get(login).or_else(|| self.role(DEFAULT_ROLE).filter(|_| is_unnamed()))
     }
 
     /// Why [`Rules::role_for`] gives none.
     pub fn why_no_role(&self, login: &str) -> String {
-        let cause =
-            if self.names_a_namesake_of(login) { ", since it names that login in another letter case" } else { "" };
+        let cause = if self.names_a_namesake_of(login) {
+            ", since it names that login in another letter case"
+        } else if self.names_a_namesake_of(bare_login(login)) {
+            ", since it names that login without the user's number, and this user is not known to own it"
+        } else {
+            ""
+        };
         format!("The policy gives {login:?} no role{cause}.")
     }
 

@@ -63,7 +63,6 @@ pub(crate) struct OdooFacts {
     pub partial_copies: Vec<PartialCopy>,
     pub private_records: PrivateRecordFacts,
     pub read_checks: Vec<ReadCheck>,
-    pub external_ids: String,
     pub context_keys: Vec<String>,
     pub metadata_keys: Vec<String>,
     pub operators: Vec<String>,

@@ -74,11 +74,8 @@ pub enum Protections {
 pub fn suggest(policy: &Policy, observed: &BTreeMap<String, BTreeSet<Grant>>, protections: Protections) -> String {
     let mut document: Table = policy.text().parse().unwrap_or_default();
     let mut notices = BTreeSet::new();
-    let outcome = match protections {
-        Protections::Keep => "This policy keeps that from it.",
-        Protections::Lift => "This policy allows that.",
-    };
-    for (name, grants) in observed.iter().filter(|(name, _)| policy.roles.get(*name).is_some_and(|role| role.watch)) {
+    for (name, grants) in observed {
+        let Some(section) = policy.roles.get(name).filter(|role| role.watch) else { continue };
         let role = document.get_mut("roles").and_then(|roles| roles.get_mut(name)).and_then(Value::as_table_mut);
         let Some(role) = role else { continue };
         for key in ["watch", "read", "write", "delete", "call", "context"] {
@@ -86,9 +83,12 @@ pub fn suggest(policy: &Policy, observed: &BTreeMap<String, BTreeSet<Grant>>, pr
         }
         for needed in grants {
             let deed = needed.loosens();
-            if deed.is_none() || protections == Protections::Lift {
+            let passes_no_guard = matches!(needed, Grant::Guarded(_)) && !section.has_guards();
+            let is_granted = deed.is_none() || passes_no_guard || protections == Protections::Lift;
+            if is_granted {
                 grant(role, needed);
             }
+            let outcome = if is_granted { "This policy allows that." } else { "This policy keeps that from it." };
             notices.extend(deed.map(|deed| format!("# CHECK: role {name:?} {deed}. {outcome}\n")));
         }
     }

@@ -18,7 +18,7 @@ pub struct Args {
     /// List what the watched roles would have refused or hidden, instead of printing a policy
     #[arg(long)]
     objections: bool,
-    /// Also grant the hidden fields, filtered records, context keys and technical models that clients used
+    /// Also grant what clients used past a role's hide rules, filters and read-only fields
     #[arg(long)]
     loosen: bool,
 }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use odoo_firewall_rules::{Call, Style};
+use odoo_firewall_rules::{Call, Style, numbered_login};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Map, json};
@@ -67,7 +67,7 @@ pub(super) async fn unshared_login(account: &Account, login: String, uid: i64) -
     let owners = account.call::<Vec<i64>>("res.users", "search", json!([[["login", "=", login]]]), first).await;
     match owners.map_err(|error| Failure::upstream(&error))?[..] {
         [owner] if owner == uid => Ok(login),
-        _ => Ok(format!("{login} (user {uid})")),
+        _ => Ok(numbered_login(&login, uid)),
     }
 }
 

@@ -37,9 +37,10 @@ impl Exchange {
         }
     }
 
-    /// For a role that asks for it. A read that cannot be recorded is not delivered.
+    /// For a role that asks for it, and for an export that leaves external ids behind. A read that cannot be recorded is not delivered.
     pub async fn record_read(&self, permit: &Permit, answer: &Answer) -> Result<(), Failure> {
-        if !self.role.audits_reads() {
+        let external_ids = permit.given_external_ids();
+        if !self.role.audits_reads() && external_ids.is_empty() {
             return Ok(());
         }
         let mut event = Event {
@@ -52,6 +53,7 @@ impl Exchange {
         };
         event.details.insert("fields".to_owned(), json!(permit.fields_read()));
         event.details.insert("count".to_owned(), json!(answer.rows));
+        event.details.extend((!external_ids.is_empty()).then(|| ("external_ids".to_owned(), json!(external_ids))));
         Box::pin(self.gateway.store.record(event)).await.map(drop).map_err(|error| Failure::store(&error))
     }
 
@@ -59,7 +61,7 @@ impl Exchange {
     pub(super) async fn record_observations(&self, permit: &Permit) {
         permit.observations().iter().for_each(|observation| self.observe(observation));
         for (check, grant) in permit.trials() {
-            if let Ok(Err(refusal)) = self.find(check).await.map(|found| check.verdict(&found)) {
+            if let Ok(Err(refusal)) = self.verdict(check).await {
                 self.observe(&Observation { grant: grant.clone(), objection: Some(refusal.to_string()) });
             }
         }

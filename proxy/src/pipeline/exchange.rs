@@ -8,6 +8,7 @@ use odoo_firewall_rules::{
     Action, Call, Caller, Code, Decision, Permit, RecordCheck, Refusal, Role, Rules, Style, VisibleRecords,
 };
 
+use super::external_ids::ExternalIds;
 use super::gateway::Gateway;
 use crate::budgets::{Budget, Turn};
 use crate::identity::{self, Identity};
@@ -107,7 +108,7 @@ impl Exchange {
     /// Refuses unless each record that a call names is inside the role's filter.
     pub async fn check_records(&self, checks: &[RecordCheck]) -> Result<(), Failure> {
         for check in checks {
-            check.verdict(&Box::pin(self.find(check)).await?)?;
+            Box::pin(self.verdict(check)).await??;
         }
         Ok(())
     }
@@ -182,8 +183,23 @@ impl Exchange {
         self.gateway.identities.reconfirm(&self.identity, self.origin.address).await
     }
 
+    /// An external id that Odoo does not know names no record yet, and so none that a check could object to.
+    pub(super) async fn verdict(&self, check: &RecordCheck) -> Result<Result<(), Refusal>, Failure> {
+        let mut check = Cow::Borrowed(check);
+        if !check.external_ids.is_empty() {
+            let (mut known, names) = (ExternalIds::default(), check.external_ids.iter().map(String::as_str).collect());
+            known.look_up(&self.gateway.account, names).await.map_err(|error| Failure::upstream(&error))?;
+            let ids: Vec<_> = check.external_ids.iter().filter_map(|name| known.id_of(&check.model, name)).collect();
+            if ids.is_empty() {
+                return Ok(Ok(()));
+            }
+            check.to_mut().ids = ids;
+        }
+        Ok(check.verdict(&self.find(&check).await?))
+    }
+
     /// The records that match a check, sorted.
-    pub(super) async fn find(&self, check: &RecordCheck) -> Result<Vec<i64>, Failure> {
+    async fn find(&self, check: &RecordCheck) -> Result<Vec<i64>, Failure> {
         let mut found: Vec<i64> = self.ask_for(&check.call(Style::Positional)).await?;
         found.sort_unstable();
         Ok(found)

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use odoo_firewall_rules::{Policy, PolicyError, did_you_mean, fold_login};
+use odoo_firewall_rules::{Policy, PolicyError, bare_login, did_you_mean, fold_login};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ pub(super) fn named(policy: &Policy) -> BTreeMap<&str, String> {
 /// A login that the policy names and Odoo lacks.
 pub struct UnknownLogin {
     pub sentence: String,
-    /// It stands for a user whom Odoo spells otherwise. Any other may just not exist yet.
+    /// It stands for a user whom Odoo spells otherwise, or for several. Any other may just not exist yet.
     is_mistake: bool,
 }
 
@@ -46,12 +46,14 @@ pub async fn check_logins(account: &Account, policy: &Policy) -> anyhow::Result<
 pub async fn unknown_logins(account: &Account, policy: &Policy) -> Result<Vec<UnknownLogin>, OdooError> {
     let mut missing = named(policy);
     let mut known = Vec::new();
-    let exact_names = json!([["login", "in", Vec::from_iter(missing.keys())]]);
+    let exact_names =
+        json!([["login", "in", BTreeSet::from_iter(missing.keys().flat_map(|name| [*name, bare_login(name)]))]]);
     // A shop can have a million users, so all are listed only when the exact names are not found.
     for domain in [exact_names, json!([])] {
         if !missing.is_empty() {
             known = logins(account, domain).await?;
-            known.iter().for_each(|login| drop(missing.remove(login.as_str())));
+            let found: BTreeSet<_> = known.iter().map(String::as_str).collect();
+            missing.retain(|name, _| !found.contains(name) && !found.contains(bare_login(name)));
         }
     }
     let spellings: BTreeMap<_, _> = known.iter().map(|login| (fold_login(login), login)).collect();
@@ -59,6 +61,9 @@ pub async fn unknown_logins(account: &Account, policy: &Policy) -> Result<Vec<Un
     let describe = |(login, naming): (&str, String)| {
         let (hint, is_mistake) = match spellings.get(&fold_login(login)) {
             Some(spelling) => (format!(" Letter case counts in Odoo. Did you mean `{spelling}`?"), true),
+            None if login.contains(['*', ',', ';']) && in_roles.contains(login) => {
+                (" Name each login in full, in quotes of its own.".to_owned(), true)
+            }
             None => {
                 let without_role = spellings.iter().filter(|(_, spelling)| !in_roles.contains(spelling.as_str()));
                 let hint = did_you_mean(login, without_role.map(|(folded, _)| folded.as_str()));

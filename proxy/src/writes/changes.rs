@@ -143,6 +143,7 @@ async fn read(targets: &[&Target<'_>], lookup: &mut Lookup<'_>, mask: Mask<'_>) 
         });
         wanted.ids.extend(&target.ids);
         wanted.fields.extend(target.fields.iter().map(ToString::to_string));
+        wanted.fields.extend(mask.private_marker(model).map(|(marker, _)| marker.to_owned()));
     }
     let mut reads = Vec::new();
     for ((model, _), (wanted, context)) in &by_model {
@@ -197,12 +198,19 @@ async fn read_for_store(lookup: &Lookup<'_>, model: &str, wanted: &Wanted, conte
 
 fn change(target: Target, job: Job, lookup: &Lookup, mask: Mask) -> Change {
     let Target { planned: planned @ Planned { write, parent, .. }, ids, fields } = target;
+    let marker = mask.private_marker(&write.model).map(|(marker, _)| marker);
+    let is_open = |id: &i64| {
+        let row = marker.and_then(|marker| lookup.row(&write.model, *id).filter(|row| row.contains_key(marker)));
+        row.is_some_and(|row| !mask.marks_private(&write.model, row))
+    };
+    let is_in_doubt = marker.is_some_and(|marker| may_end_private(planned, marker, mask));
     let before = ids.iter().filter_map(|id| {
+        let mask = mask.private_if(is_in_doubt || !is_open(id));
         let row = lookup.row(&write.model, *id)?;
         let values = fields.iter().filter_map(|field| Some((field.to_string(), row.get(*field)?.clone())));
         Some(mask.record(&write.model, &[("id".to_owned(), Value::from(*id))].into_iter().chain(values).collect()))
     });
-    let mut values = mask.sent(write);
+    let mut values = mask.private_if(is_in_doubt || !ids.iter().chain(&write.ids).all(is_open)).sent(write);
     values.extend(write.copy_of.map(|source| ("$copy_of".to_owned(), source.into())));
     let new_records: Vec<_> = write.ids.iter().filter(|id| !job.placeholders.is_real(**id)).copied().collect();
     values.extend((!new_records.is_empty()).then(|| ("$records".to_owned(), new_records.into())));
@@ -215,4 +223,12 @@ fn change(target: Target, job: Job, lookup: &Lookup, mask: Mask) -> Change {
         values,
         parent: parent.map(|(index, field)| (index, field.to_owned())),
     }
+}
+
+/// Whether a write's record could be private afterwards, whatever was read of it before. An import may give the marker,
+/// or a line itself, by its label.
+fn may_end_private(planned: &Planned, marker: &str, mask: Mask) -> bool {
+    let Write { model, values, copy_of, .. } = planned.write;
+    let has_label = [marker, "display_name"].iter().any(|column| values.get(*column).is_some_and(|cell| cell != ""));
+    mask.marks_private(model, values) || copy_of.is_some() || planned.is_imported() && has_label
 }

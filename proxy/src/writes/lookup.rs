@@ -5,18 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use futures_util::future::try_join_all;
 use odoo_firewall_rules::{Action, Call, Style};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::job::Planned;
 use crate::odoo::{OdooError, positional};
-use crate::pipeline::Exchange;
+use crate::pipeline::{Exchange, ExternalIds};
 
 pub type Row = Map<String, Value>;
 
-/// The module of an imported external id that names none.
-const IMPORTED: &str = "__import__";
 const READS_AT_A_TIME: usize = 4;
 
 /// Records, and the fields to read of them.
@@ -54,8 +51,7 @@ pub struct Lookup<'a> {
     /// The records that Odoo did not give: they are gone, or hidden from the caller.
     absent: HashMap<String, HashSet<i64>>,
     answers: HashMap<String, Value>,
-    /// The model and id behind each external id, by its full name.
-    external_ids: HashMap<String, (String, i64)>,
+    external_ids: ExternalIds,
 }
 
 impl<'a> Lookup<'a> {
@@ -160,33 +156,17 @@ impl<'a> Lookup<'a> {
         self.known.clear();
     }
 
-    /// Looks up the external ids in the cells of `load`, which only the firewall's own login may read.
+    /// Looks up the external ids in the cells of `load`.
     pub async fn find_imported(&mut self, planned: &[Planned<'_>]) -> Result<(), OdooError> {
-        #[derive(Deserialize)]
-        struct Found {
-            module: String,
-            name: String,
-            model: String,
-            res_id: i64,
-        }
         let cells = planned.iter().filter(|planned| planned.is_imported()).flat_map(|planned| &planned.write.values);
         let cells = cells.filter(|(column, _)| *column == "id" || column.ends_with("/id"));
         let names = cells.filter_map(|(_, cell)| cell.as_str().filter(|name| !name.is_empty()));
-        let (modules, names): (BTreeSet<_>, BTreeSet<_>) = names.map(split_external_id).unzip();
-        if !names.is_empty() {
-            let args =
-                json!([[["module", "in", modules], ["name", "in", names]], ["module", "name", "model", "res_id"]]);
-            let found: Vec<Found> =
-                self.exchange.gateway.account.call("ir.model.data", "search_read", args, json!({})).await?;
-            let entry = |found: Found| (format!("{}.{}", found.module, found.name), (found.model, found.res_id));
-            self.external_ids.extend(found.into_iter().map(entry));
-        }
-        Ok(())
+        let names = names.collect();
+        self.external_ids.look_up(&self.exchange.gateway.account, names).await
     }
 
     pub fn by_external_id(&self, model: &str, external_id: &str) -> Option<i64> {
-        let (module, name) = split_external_id(external_id);
-        self.external_ids.get(&format!("{module}.{name}")).filter(|(owner, _)| owner == model).map(|(_, id)| *id)
+        self.external_ids.id_of(model, external_id)
     }
 
     /// The existing record that a row of `load` names by its external id.
@@ -221,8 +201,4 @@ pub async fn together<T, E>(mut reads: Vec<impl Future<Output = Result<T, E>>>) 
         results.extend(some.await?);
     }
     Ok(results)
-}
-
-fn split_external_id(external_id: &str) -> (&str, &str) {
-    external_id.split_once('.').unwrap_or((IMPORTED, external_id))
 }

@@ -18,17 +18,37 @@ const SECRET_ARGUMENTS: [&str; 5] = ["pass", "pwd", "secret", "token", "key"];
 pub struct Mask<'a> {
     rules: &'a Rules,
     viewer: Option<&'a Role>,
+    /// The record may be a private one, such as a home address, whatever its values say.
+    may_be_private: bool,
 }
 
 impl<'a> Mask<'a> {
     /// Masks what any role hides.
     pub fn for_store(rules: &'a Rules) -> Self {
-        Self { rules, viewer: None }
+        Self { rules, viewer: None, may_be_private: false }
     }
 
     /// Masks what this role may not see in full.
     pub fn for_role(rules: &'a Rules, role: &'a Role) -> Self {
-        Self { rules, viewer: Some(role) }
+        Self { rules, viewer: Some(role), may_be_private: false }
+    }
+
+    pub fn private_if(self, may_be_private: bool) -> Self {
+        Self { may_be_private, ..self }
+    }
+
+    /// The field that marks this model's private records, and its value.
+    pub fn private_marker(self, model: &str) -> Option<(&'static str, &'static str)> {
+        self.roles().find_map(|role| role.private_marker(model))
+    }
+
+    pub fn marks_private(self, model: &str, values: &Map<String, Value>) -> bool {
+        self.private_marker(model).is_some_and(|(marker, value)| values.get(marker).is_some_and(|it| it == value))
+    }
+
+    fn roles(self) -> impl Iterator<Item = &'a Role> {
+        let all = self.rules.roles().map(|role| &**role).filter(move |_| self.is_for_store());
+        self.viewer.into_iter().chain(all)
     }
 
     pub fn is_for_store(self) -> bool {
@@ -63,7 +83,8 @@ impl<'a> Mask<'a> {
 
     /// Values as they are written, or as a read gives them.
     pub fn record(self, model: &str, values: &Map<String, Value>) -> Map<String, Value> {
-        values.iter().map(|(column, value)| (column.clone(), self.cell(model, column, value))).collect()
+        let mask = self.private_if(self.may_be_private || self.marks_private(model, values));
+        values.iter().map(|(column, value)| (column.clone(), mask.cell(model, column, value))).collect()
     }
 
     fn cell(self, model: &str, column: &str, value: &Value) -> Value {
@@ -71,7 +92,7 @@ impl<'a> Mask<'a> {
         if name == "id" || name.is_empty() {
             return value.clone();
         }
-        if self.hides(model, name) {
+        if self.hides(model, name) || self.may_be_private && self.roles().any(|role| role.keeps_private(model, name)) {
             return MASKED.into();
         }
         match (self.relation(model, name), value) {
@@ -89,7 +110,8 @@ impl<'a> Mask<'a> {
         match value {
             Value::String(_) if self.hides_label(target) => MASKED.into(),
             Value::Array(items) => items.iter().map(|item| self.related(target, item)).collect(),
-            Value::Object(values) => self.record(target, values).into(),
+            // A line's own entry among the changes tells whether it is private.
+            Value::Object(values) => self.private_if(true).record(target, values).into(),
             _ => value.clone(),
         }
     }

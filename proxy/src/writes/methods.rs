@@ -15,8 +15,6 @@ pub enum Returns {
     Records,
     /// The report of an import.
     Loaded,
-    /// The rows of an export. Its only write is of missing external ids, so it can run again.
-    Exported,
     /// Booleans and ids.
     Plain,
 }
@@ -51,7 +49,7 @@ const GENERIC: &[Generic] = &[
     on_records("read", Returns::Plain),
     on_records("web_read", Returns::Plain),
     on_records("name_get", Returns::Plain),
-    on_records("export_data", Returns::Exported),
+    on_records("export_data", Returns::Plain),
     on_model("search", Returns::Plain),
     on_model("search_count", Returns::Plain),
     on_model("search_read", Returns::Plain),

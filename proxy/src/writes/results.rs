@@ -60,7 +60,6 @@ pub async fn rebuild(job: Job<'_>, kept: Vec<Kept>, lookup: &Lookup<'_>) -> Vec<
         let own = created_id(&brief);
         let value = match (whole, returns(permit.call())) {
             (Some(whole), _) => Ok(whole),
-            (_, Returns::Exported) => read_again(job, permit, &made, lookup.exchange).await,
             _ if !is_write(permit) => read_again(job, permit, &made, lookup.exchange).await,
             (_, Returns::Created | Returns::Plain) => Ok(shaped(permit, brief)),
             (_, Returns::Loaded) => Ok(json!({"ids": brief, "messages": [], "nextrow": 0})),

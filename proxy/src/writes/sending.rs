@@ -116,7 +116,7 @@ pub fn conclusion(job: Job, ending: &Ending, exchange: &Exchange) -> Conclusion 
 
 /// Odoo's messages quote values, both those sent and those of the record.
 fn storable(fault: &Fault, job: Job, exchange: &Exchange) -> Fault {
-    let mask = Mask::for_store(&exchange.rules);
+    let mask = Mask::for_store(&exchange.rules).private_if(true);
     let sends_hidden = job
         .steps
         .iter()

@@ -172,7 +172,11 @@ impl<'a> Inspection<'a> {
         if let Some(parent) = self.schema.field(model, "parent_id") {
             self.usable(parent, "followed")?;
         }
-        if as_list(value).iter().any(Value::is_string) { self.lookup_by_name(model) } else { Ok(()) }
+        if as_list(value).iter().any(Value::is_string) {
+            let private = self.lookup_by_name(model)?;
+            self.looks_up_no_private(&private, false);
+        }
+        Ok(())
     }
 
     fn first_filtered_hop(&self, path: &Path) -> Option<usize> {

@@ -1,12 +1,11 @@
 //! The columns of `export_data`. One that ends on a relation gives its label.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{Checked, Inspection, malformed};
-use crate::permit::{Action, Write};
 use crate::refusal::Code;
 use crate::reply::Shape;
-use crate::schema::{Kind, LABEL, Model};
+use crate::schema::{Kind, LABEL};
 use crate::watch::Grant;
 
 /// How a column of an import or export ends.
@@ -45,25 +44,13 @@ impl Inspection<'_> {
         Ok(())
     }
 
-    /// Odoo stores an external id for each exported record that has none, with no more than the right to export.
-    fn note_external_ids(&mut self, model: &Model) {
-        let values = [("model".to_owned(), model.name.as_str().into())];
-        self.findings.writes.push(Write {
-            model: self.role.common.facts.external_ids.clone(),
-            action: Action::Method("export_data".to_owned()),
-            ids: Vec::new(),
-            values: Map::from_iter(values),
-            copy_of: None,
-            parent: None,
-        });
-    }
-
     fn export_column(&mut self, name: &str, sent: &mut Value) -> Checked<Shape> {
         let (path, ending) = column(name)?;
         let path = self.path(self.model, if path.is_empty() { "id" } else { &path }, "exported")?;
         let field = path.last;
         if ending == Ending::ExternalId {
-            self.note_external_ids(self.schema.target(field).unwrap_or(&self.schema[field.model]));
+            let model = self.schema.target(field).unwrap_or(&self.schema[field.model]);
+            self.findings.given_external_ids.push(model.name.clone());
         }
         self.shows_no_private(&path);
         for relation in path.fields() {

@@ -30,7 +30,7 @@ impl Inspection<'_> {
         for parameter in method.parameters().enumerate() {
             arguments.walk(parameter, |value, others| self.argument(parameter.1.takes, value, others))?;
         }
-        self.leave_out_private(&mut arguments)?;
+        self.sorts_no_private(&mut arguments)?;
         if matches!(method.result, Gives::Values | Gives::Onchange) || arguments.has(Takes::CopyValues) {
             self.none_private(self.model, &self.findings.ids.clone());
         }

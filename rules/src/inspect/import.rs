@@ -16,13 +16,25 @@ struct Table<'a> {
     model: &'a Model,
     /// The one2many fields that lead here.
     route: Vec<&'a Field>,
-    /// Each column's position, its spelling within this model, and its field unless it is an id.
-    columns: Vec<(usize, String, Option<&'a Field>)>,
+    columns: Vec<Column<'a>>,
+    /// A column would open a private record of this table, or give it lines that copy its fields.
+    exposes: bool,
+}
+
+struct Column<'a> {
+    position: usize,
+    /// Within its table's model.
+    spelling: String,
+    /// None for a column that names the table's own record.
+    field: Option<&'a Field>,
+    ending: Ending,
+    /// The private fields with which Odoo compares a name in this column.
+    compared: Vec<&'a Field>,
 }
 
 impl<'a> Inspection<'a> {
     pub(super) fn import(&mut self, columns: &Value, rows: &Value) -> Checked {
-        let mut tables = vec![Table { model: self.model, route: Vec::new(), columns: Vec::new() }];
+        let mut tables = vec![Table { model: self.model, route: Vec::new(), columns: Vec::new(), exposes: false }];
         for (position, name) in names_in(columns, "`fields`")?.into_iter().enumerate() {
             self.import_column(position, name, &mut tables)?;
         }
@@ -59,6 +71,9 @@ impl<'a> Inspection<'a> {
             }
             let next = self.field(model, step)?;
             self.writable(next, None, false)?;
+            if let Some(holder) = tables.iter_mut().find(|table| same_route(&table.route, &route)) {
+                holder.exposes |= self.exposes_holder(next);
+            }
             if next.kind == Kind::One2many {
                 model = self.target(next)?;
                 self.may(Access::Write, model)?;
@@ -71,12 +86,13 @@ impl<'a> Inspection<'a> {
                 field = Some(next);
             }
             if !tables.iter().any(|table| same_route(&table.route, &route)) {
-                tables.push(Table { model, route: route.clone(), columns: Vec::new() });
+                tables.push(Table { model, route: route.clone(), columns: Vec::new(), exposes: false });
             }
         }
         let referred = field.map_or(Some(model).filter(|_| !route.is_empty()), |field| self.schema.target(field));
+        let mut compared = Vec::new();
         match referred {
-            Some(target) if ending == Ending::Field => self.lookup_by_name(target)?,
+            Some(target) if ending == Ending::Field => compared = self.lookup_by_name(target)?,
             Some(target) => self.unfiltered(target, "import links to them")?,
             None => {}
         }
@@ -90,7 +106,7 @@ impl<'a> Inspection<'a> {
         ];
         let spelling = parts.into_iter().flatten().collect::<Vec<_>>().join("/");
         if let Some(table) = tables.iter_mut().find(|table| same_route(&table.route, &route)) {
-            table.columns.push((position, spelling, field));
+            table.columns.push(Column { position, spelling, field, ending, compared });
         }
         Ok(())
     }
@@ -105,13 +121,13 @@ impl<'a> Inspection<'a> {
     ) -> Checked<Option<usize>> {
         self.count_parts(table.columns.len().max(1))?;
         let mut values = Map::new();
-        for (position, spelling, field) in &table.columns {
-            let cell = cells.get(*position).unwrap_or(&Value::Null);
-            if let Some(field) = field {
+        for column in &table.columns {
+            let cell = cells.get(column.position).unwrap_or(&Value::Null);
+            if let Some(field) = column.field {
                 self.not_scrubbed_text(field, cell)?;
-                self.copies_no_private(field, id_in(cell).filter(|_| spelling.ends_with(".id")).as_slice());
             }
-            values.insert(spelling.clone(), cell.clone());
+            self.cell_names_no_private(table, column, cell);
+            values.insert(column.spelling.clone(), cell.clone());
         }
         if values.values().all(is_falsy) && !(starts_record && table.route.is_empty()) {
             return Ok(None);
@@ -128,11 +144,29 @@ impl<'a> Inspection<'a> {
             self.hold_method(table.model, Action::Create.as_str());
             values.extend(self.defaults_for(table.model, &values)?);
         }
-        self.marker_stays(table.model, id.as_slice(), |name| values.contains_key(name));
         let action = if may_exist { Action::Write } else { Action::Create };
         let write = self.note_write(table.model, action, id.into_iter().collect(), parent)?;
         self.set_values(write, values);
         Ok(write)
+    }
+
+    fn cell_names_no_private(&mut self, table: &Table, column: &Column, cell: &Value) {
+        if is_falsy(cell) {
+            return;
+        }
+        self.looks_up_no_private(&column.compared, cell.as_str().is_some_and(|name| !name.contains('@')));
+        let exposed = match column.field {
+            Some(link) => self.schema.target(link).filter(|_| self.is_copying_link(link)),
+            None => table.exposes.then_some(table.model),
+        };
+        let Some(model) = exposed else { return };
+        match (column.ending, id_in(cell), cell.as_str()) {
+            // To Odoo, "0" is an empty link.
+            (Ending::DatabaseId, Some(0), _) => {}
+            (Ending::DatabaseId, Some(id), _) => self.none_private(model, &[id]),
+            (Ending::ExternalId, _, Some(external_id)) => self.external_id_not_private(model, external_id),
+            _ => self.none_private_by_name(model),
+        }
     }
 }
 

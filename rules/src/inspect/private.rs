@@ -1,13 +1,15 @@
-//! Keeps the fields of private records from a call. Reads and searches go on without them, and the rest is refused.
+//! Keeps the fields of private records from a call. Reads and filters go on without them, and the rest is refused.
 
 use serde_json::{Value, json};
 
 use super::arguments::Arguments;
-use super::domain::prepend;
+use super::domain::{join, prepend};
 use super::path::Path;
 use super::{Checked, Inspection};
+use crate::hiding::inverse_of;
 use crate::method::Takes;
 use crate::records::RecordCheck;
+use crate::refusal::Refusal;
 use crate::reply::{Object, Shape};
 use crate::schema::{Field, Kind, Model};
 use crate::watch::Grant;
@@ -55,20 +57,40 @@ impl<'a> Inspection<'a> {
         }
     }
 
-    /// Leaves out the private records that have a value in a field which the call sorts or groups by.
-    pub(super) fn leave_out_private(&mut self, arguments: &mut Arguments) -> Checked {
-        let Some(private) = &self.role.private else { return Ok(()) };
+    /// Refuses a call whose domain takes in a private record with a value in a field that it sorts or groups by. The
+    /// domain leaves such records out too, in case one comes to match after Odoo was asked.
+    pub(super) fn sorts_no_private(&mut self, arguments: &mut Arguments) -> Checked {
+        let (role, model) = (self.role, self.model);
+        let Some(private) = role.private.as_ref().filter(|_| !self.private_fields.is_empty()) else { return Ok(()) };
         let Some(domain) = arguments.method.parameters().enumerate().find(|(_, it)| it.takes == Takes::Domain) else {
             return Ok(());
         };
-        let terms = self.private_fields.iter().flat_map(|field| match field.stored {
-            true => vec!["|".into(), private.condition(&[], "!="), json!([field.name, "=", false])],
-            false => vec![private.condition(&[], "!=")],
-        });
+        let have_values = self.private_fields.iter().map(|field| vec![has_value(field)]).collect();
+        let sorted = join("&", vec![vec![private.condition(&[], "=")], join("|", have_values)]);
+        let context = arguments.call.kwargs.get("context").filter(|it| it.is_object()).cloned().unwrap_or(json!({}));
         arguments.walk(domain, |domain, _| {
-            prepend(terms.collect(), domain);
+            let taken_in = sorted.iter().chain(domain.as_array().into_iter().flatten()).cloned().collect();
+            let check = RecordCheck::new(&model.name, Vec::new(), taken_in, None).repeating_search(context);
+            self.findings.record_checks.push(check.forbidding(role.sorts_private_record()));
+            let others = self.private_fields.iter().flat_map(|field| match field.stored {
+                true => vec!["|".into(), private.condition(&[], "!="), json!([field.name, "=", false])],
+                false => vec![private.condition(&[], "!=")],
+            });
+            prepend(others.collect(), domain);
             Ok(())
         })
+    }
+
+    /// For a name that Odoo itself compares with these private fields. A refusal that went by the text would confirm a
+    /// guess, so this asks whether any private record has such a value. `no_address`: the whole value is compared, with
+    /// texts that hold no "@".
+    pub(super) fn looks_up_no_private(&mut self, fields: &[&Field], no_address: bool) {
+        let Some(private) = &self.role.private else { return };
+        for field in fields {
+            let mut domain = vec![private.condition(&[], "="), has_value(field)];
+            domain.extend((no_address && field.stored).then(|| json!([field.name, "not like", "@"])));
+            self.no_record_matches(&self.schema[private.model], Vec::new(), domain, self.role.names_private_record());
+        }
     }
 
     /// For a path from the call's own records, whose values cannot be told apart in the reply.
@@ -78,22 +100,58 @@ impl<'a> Inspection<'a> {
         }
     }
 
-    /// For records whose fields Odoo would copy, or that would stop being private.
+    /// For records whose fields Odoo would copy, or that would stop being private. Odoo copies as superuser, from
+    /// records that the caller's search does not find, so each must be found, and found not to be private.
     pub(super) fn none_private(&mut self, model: &Model, ids: &[i64]) {
-        if !ids.is_empty() && self.role.private.as_ref().is_some_and(|private| private.model == model.id) {
-            self.reaching_no_private(model, ids.to_vec(), &[]);
+        if !ids.is_empty()
+            && let Some(check) = self.check_for_open_records(model, false)
+        {
+            check.ids.extend(ids);
         }
     }
 
-    pub(super) fn marker_stays(&mut self, model: &Model, ids: &[i64], is_written: impl Fn(&str) -> bool) {
-        if self.role.private.as_ref().is_some_and(|private| is_written(&private.facts.marker)) {
-            self.none_private(model, ids);
+    /// The same for a record that an import names by its external id.
+    pub(super) fn external_id_not_private(&mut self, model: &Model, external_id: &str) {
+        if let Some(check) = self.check_for_open_records(model, true) {
+            check.external_ids.push(external_id.to_owned());
         }
+    }
+
+    /// The same for a record that Odoo searches for as the caller. The same import could give its name to any record.
+    pub(super) fn none_private_by_name(&mut self, model: &Model) {
+        if let Some(private) = self.role.private.as_ref().filter(|private| private.model == model.id) {
+            let domain = vec![private.condition(&[], "=")];
+            self.no_record_matches(model, Vec::new(), domain, self.role.names_private_record());
+        }
+    }
+
+    fn check_for_open_records(&mut self, model: &Model, by_external_id: bool) -> Option<&mut RecordCheck> {
+        let domain = vec![self.role.private.as_ref().filter(|it| it.model == model.id)?.condition(&[], "!=")];
+        let checks = &mut self.findings.record_checks;
+        let fits = |it: &RecordCheck| it.asks(&model.name, &domain, false) && it.ids.is_empty() == by_external_id;
+        let position = checks.iter().position(fits).unwrap_or(checks.len());
+        if position == checks.len() {
+            let check = RecordCheck::new(&model.name, Vec::new(), domain, self.companies.clone());
+            checks.push(check.or_else(self.role.reaches_private_record()));
+        }
+        checks.get_mut(position)
+    }
+
+    pub(super) fn is_copying_link(&self, link: &Field) -> bool {
+        self.role.private.as_ref().is_some_and(|private| private.copying_links.contains(&link.id))
+    }
+
+    /// Whether writing this field would open a private record, or give it lines that copy its fields.
+    pub(super) fn exposes_holder(&self, field: &Field) -> bool {
+        self.role.private.as_ref().is_some_and(|private| {
+            field.name == private.facts.marker
+                || inverse_of(self.schema, field).is_some_and(|link| self.is_copying_link(link))
+        })
     }
 
     pub(super) fn copies_no_private(&mut self, link: &Field, ids: &[i64]) {
-        if let Some(private) = self.role.private.as_ref().filter(|private| private.copying_links.contains(&link.id)) {
-            self.none_private(&self.schema[private.model], ids);
+        if let Some(target) = self.schema.target(link).filter(|_| self.is_copying_link(link)) {
+            self.none_private(target, ids);
         }
     }
 
@@ -107,13 +165,22 @@ impl<'a> Inspection<'a> {
     fn reaching_no_private(&mut self, model: &Model, ids: Vec<i64>, relations: &[&Field]) {
         let Some(private) = &self.role.private else { return };
         let domain = vec![private.condition(relations, "=")];
+        self.no_record_matches(model, ids, domain, self.role.reaches_private_record());
+    }
+
+    fn no_record_matches(&mut self, model: &Model, ids: Vec<i64>, domain: Vec<Value>, refusal: Refusal) {
         let mut checks = self.findings.record_checks.iter_mut();
         match checks.find(|check| check.asks(&model.name, &domain, true) && check.ids.is_empty() == ids.is_empty()) {
             Some(check) => check.ids.extend(ids),
             None => {
                 let check = RecordCheck::new(&model.name, ids, domain, self.companies.clone());
-                self.findings.record_checks.push(check.forbidding(self.role.reaches_private_record()));
+                self.findings.record_checks.push(check.forbidding(refusal));
             }
         }
     }
+}
+
+/// Odoo cannot be asked about a field that it does not store, so that counts as filled.
+fn has_value(field: &Field) -> Value {
+    json!([if field.stored { field.name.as_str() } else { "id" }, "!=", false])
 }

@@ -113,23 +113,25 @@ impl<'a> Inspection<'a> {
         Ok(Some(expression))
     }
 
-    /// For a place where Odoo looks a name up and no domain can stand instead.
-    pub(super) fn lookup_by_name(&mut self, model: &Model) -> Checked {
+    /// For a place where Odoo looks a name up and no domain can stand instead. Gives the private fields that it reads.
+    pub(super) fn lookup_by_name(&mut self, model: &Model) -> Checked<Vec<&'a Field>> {
         self.may_search(model)?;
         self.unfiltered(model, "look a name up")?;
-        if self.role.rewrite_of(model) != Some(Rewrite::Needed) {
-            return Ok(());
+        let (role, mut private) = (self.role, Vec::new());
+        if role.rewrite_of(model) != Some(Rewrite::Needed) {
+            return Ok(private);
         }
         let purpose = "searched, as it is when a record is given by its name in place of its id";
-        for (_, fields) in self.role.search_paths(model) {
+        for (_, fields) in role.search_paths(model) {
             for field in &fields {
                 self.usable(field, purpose)?;
             }
+            private.extend(fields.iter().copied().filter(|field| role.is_private(field)));
             if let Some(target) = fields.last().and_then(|field| self.schema.target(field)) {
-                self.deeper(|it| it.lookup_by_name(target))?;
+                private.extend(self.deeper(|it| it.lookup_by_name(target))?);
             }
         }
-        Ok(())
+        Ok(private)
     }
 
     /// A relation shows its label to a role that cannot read its model, but a search may look at more than that.

@@ -48,7 +48,9 @@ impl Inspection<'_> {
         let mut values = as_values(values)?.clone();
         let action = if is_new { Action::Create } else { Action::Write };
         let ids = ids.unwrap_or_default();
-        self.marker_stays(model, &ids, |name| values.contains_key(name));
+        if values.keys().filter_map(|name| self.schema.field(model, name)).any(|field| self.exposes_holder(field)) {
+            self.none_private(model, &ids);
+        }
         let write = self.note_write(model, action, ids, parent)?;
         if is_new {
             values.extend(self.unchecked_defaults(model, &values)?);

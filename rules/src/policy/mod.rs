@@ -85,10 +85,6 @@ impl Policy {
                 return Err(self.error(self.text.find(&format!("roles.{name}")).unwrap_or(0), message));
             }
             for login in &role.logins {
-                if login.contains(['*', ',', ';']) {
-                    let message = format!("`{}` is no login. Name each one in full, in quotes of its own.", &**login);
-                    return Err(self.error(login.offset, message));
-                }
                 if let Some(other) = role_of_login.insert(&**login, name).filter(|other| *other != name) {
                     let message = format!("login `{}` is in roles `{other}` and `{name}`. Keep it in one.", &**login);
                     return Err(self.error(login.offset, message));
@@ -110,4 +106,15 @@ impl Policy {
 /// What logins that are easily taken for each other have in common.
 pub fn fold(login: &str) -> String {
     login.trim().to_lowercase()
+}
+
+/// The name of a user who has a login but is not known to own it.
+pub fn numbered_login(login: &str, uid: i64) -> String {
+    format!("{login} (user {uid})")
+}
+
+/// Undoes [`numbered_login`], and leaves any other name as it is.
+pub fn bare_login(name: &str) -> &str {
+    let parts = name.strip_suffix(')').and_then(|name| name.rsplit_once(" (user "));
+    parts.filter(|(_, uid)| uid.parse::<i64>().is_ok()).map_or(name, |(login, _)| login)
 }

@@ -32,6 +32,11 @@ pub(crate) struct RolePolicy {
 }
 
 impl RolePolicy {
+    /// Whether the operator set anything that a wizard, a technical model or a context key could lead past.
+    pub fn has_guards(&self) -> bool {
+        self.hides_anything() || !self.scrub.is_empty() || !self.read_only.is_empty()
+    }
+
     pub fn hides_anything(&self) -> bool {
         !(self.hide.is_empty() && self.packs.is_empty() && self.filters.is_empty())
     }

@@ -48,6 +48,17 @@ impl PrivateRecords {
 }
 
 impl Role {
+    /// If some records of this model keep fields from the role: the field that marks them, and its value.
+    pub fn private_marker(&self, model: &str) -> Option<(&'static str, &'static str)> {
+        let facts = self.private.as_ref().filter(|private| self.schema()[private.model].name == model)?.facts;
+        Some((&facts.marker, &facts.value))
+    }
+
+    /// Whether such records keep this field from the role.
+    pub fn keeps_private(&self, model: &str, field: &str) -> bool {
+        self.private.is_some() && self.find(model, field).is_some_and(|field| self.is_private(field))
+    }
+
     pub(crate) fn is_private(&self, field: &Field) -> bool {
         self.private.as_ref().is_some_and(|private| private.fields.contains(&field.id))
     }

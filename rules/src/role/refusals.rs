@@ -59,10 +59,25 @@ impl Role {
     }
 
     pub(crate) fn reaches_private_record(&self) -> Refusal {
+        self.private_refusal("Leave out these fields, or such contacts and any that this login cannot find")
+    }
+
+    pub(crate) fn names_private_record(&self) -> Refusal {
+        self.private_refusal("Give each contact by its id, not by its name")
+    }
+
+    pub(crate) fn sorts_private_record(&self) -> Refusal {
+        let PrivateRecordFacts { marker, value, .. } = &self.common.facts.private_records;
+        self.private_refusal(&format!(
+            "Add [\"{marker}\", \"!=\", \"{value}\"] to the domain, or sort and group by other fields"
+        ))
+    }
+
+    fn private_refusal(&self, advice: &str) -> Refusal {
         let PrivateRecordFacts { link, marker, value, .. } = &self.common.facts.private_records;
         let message = format!(
             "This call could show the address, phone or email of a contact whose {marker} is \"{value}\". Those are \
-             hidden, along with {link}, from role `{}`. Leave out such contacts, or these fields.",
+             hidden, along with {link}, from role `{}`. {advice}.",
             self.name
         );
         Refusal::new(Code::FieldHidden, message).by_rule(format!("{link} is hidden"))

@@ -69,22 +69,27 @@ impl Role {
         let is_unsafe =
             |field: &&Field| !self.sees_whole(field) || schema.target(field).is_some_and(|it| self.is_filtered(it));
         let mut leads_from = HashMap::<ModelId, Vec<ModelId>>::default();
-        let mut needed = Vec::new();
+        let (mut needed, mut see_private) = (Vec::new(), Vec::new());
         for model in schema.models() {
             for (_, fields) in self.search_paths(model) {
                 if fields.iter().any(is_unsafe) {
                     needed.push(model.id);
+                } else if fields.iter().any(|field| self.is_private(field)) {
+                    see_private.push(model.id);
                 } else if let Some(target) = fields.last().and_then(|field| field.target) {
                     leads_from.entry(target).or_default().push(model.id);
                 }
             }
         }
-        let mut rewrites = HashMap::default();
-        while let Some(model) = needed.pop() {
-            if rewrites.insert(model, Rewrite::Needed).is_none() {
-                needed.extend(leads_from.get(&model).into_iter().flatten());
+        let spread = |mut needed: Vec<ModelId>, rewrites: &mut HashMap<ModelId, Rewrite>| {
+            while let Some(model) = needed.pop() {
+                if rewrites.insert(model, Rewrite::Needed).is_none() {
+                    needed.extend(leads_from.get(&model).into_iter().flatten());
+                }
             }
-        }
+        };
+        let mut rewrites = HashMap::default();
+        spread(needed, &mut rewrites);
         let at_risk = |(model, search): &(&ModelId, &TextSearch)| {
             let tempts = |field: &Field| match field.kind {
                 Kind::Text => {
@@ -98,6 +103,8 @@ impl Role {
             !search.custom && !search.paths.is_empty() && schema.fields(&schema[**model]).any(tempts)
         };
         let precautions: Vec<_> = self.common.searches.iter().filter(at_risk).map(|(model, _)| *model).collect();
+        // Last, or a few private records would make a precaution of each model that has a contact.
+        spread(see_private, &mut rewrites);
         for model in precautions.into_iter().chain(self.private.as_ref().map(|private| private.model)) {
             rewrites.entry(model).or_insert(Rewrite::Precaution);
         }

@@ -26,8 +26,6 @@ fn a_fault_names_its_place_and_the_nearest_valid_name() {
         ("scrub = [{ fields = ['res.partner.comment'], regex = ['x*'] }]", "matches the empty text"),
         ("scrub = [{ fields = ['res.partner.active'], patterns = ['email'] }]", "must be a text field"),
         ("logins = ['bob']\n[roles.other]\nlogins = ['bob']", "Keep it in one"),
-        ("logins = ['bot-*']", "Name each one in full"),
-        ("logins = ['ann, bob']", "in quotes of its own"),
         ("[roles.Default]", "Did you mean `default`?"),
     ] {
         let error = compile(&format!("[roles.default]\n{line}"), 19).unwrap_err().to_string();
@@ -64,4 +62,13 @@ fn a_login_that_the_policy_names_in_another_letter_case_gets_no_role() {
     let roles = ["ann", "Ann", " ann", "bob", "Bob", "cy"].map(|login| rules.role_for(login).map(|role| role.name()));
     assert_eq!(roles, [Some("one"), None, None, Some("one"), Some("two"), Some("default")]);
     assert!(rules.why_no_role("Ann").contains("letter case"));
+}
+
+#[test]
+fn a_user_who_shares_a_named_login_gets_only_a_role_that_names_their_number() {
+    let policy = "[roles.default]\n[roles.one]\nlogins = ['shop']\n[roles.two]\nlogins = ['shop (user 8)']";
+    let rules = compile(policy, 19).unwrap();
+    let logins = ["shop", "shop (user 7)", "shop (user 8)", "cy (user 9)"];
+    let roles = logins.map(|login| rules.role_for(login).map(|role| role.name()));
+    assert_eq!(roles, [Some("one"), None, Some("two"), Some("default")]);
 }

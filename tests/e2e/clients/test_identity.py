@@ -61,6 +61,22 @@ def test_whoever_signs_up_as_a_named_login_in_another_letter_case_gets_no_role(s
     assert (reply.code, "another letter case" in reply.error) == ("unauthenticated", True)
 
 
+def test_a_numbered_form_of_a_named_login_does_not_fall_into_the_default_role(start_firewall, accounts):
+    owner = accounts.create()
+    firewall = start_firewall(f'{OPEN}[roles.narrow]\nlogins = ["{owner.login}", "{owner.login} (user 8)"]')
+    reply = replace(firewall.client(), user=accounts.create(f"{owner.login} (user 7)")).api("me")
+    assert (reply.code, "without the user's number" in reply.error) == ("unauthenticated", True)
+    assert "which Odoo does not have" not in firewall.log
+
+
+def test_a_login_with_a_comma_can_be_named_if_odoo_has_it(start_firewall, accounts, name):
+    policy = f'{OPEN}[roles.directory]\nlogins = ["cn={name},ou=svc"]'
+    finished = start_firewall(policy, serve=False).run("check", check=False)
+    assert (finished.returncode, "in quotes of its own" in finished.stderr) == (1, True)
+    user = accounts.create(f"cn={name},ou=svc")
+    assert replace(start_firewall(policy).client(), user=user).api("me").value["role"] == "directory"
+
+
 def test_claiming_another_uid_gains_nothing(firewall, odoo):
     agent, admin = odoo.users["agent"], odoo.users["admin"]
     assert count(firewall.client("jsonrpc", "admin"), "res.country").value > 0

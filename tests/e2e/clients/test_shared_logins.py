@@ -23,4 +23,4 @@ def test_a_second_user_with_the_same_login_does_not_get_its_role(start_firewall,
     owner = start_firewall(POLICY, odoo=twin).client("jsonrpc")
     visitor = replace(owner, user=User("agent", uid, "visitor", "visitor"))
     assert owner.call("res.country", "search_count", domain=[]).value
-    assert "Role `default`" in visitor.call("res.country", "search_count", domain=[]).error
+    assert "no role" in visitor.call("res.country", "search_count", domain=[]).error

@@ -70,6 +70,16 @@ def test_a_watched_filter_objects_only_to_calls_that_reach_past_it(start_firewal
     assert "filters" in tomllib.loads(watching.run("suggest").stdout)["roles"]["default"]
 
 
+def test_a_role_without_guards_gets_its_wizards_and_context_keys_without_loosening(start_firewall):
+    def open_wizards(firewall):
+        return firewall.client().execute("account.payment.register", "search", [], context={"active_model": "x"}).value
+
+    watching = start_firewall("[roles.default]\nwatch = true")
+    expected = open_wizards(watching)
+    watching.stop()
+    assert open_wizards(start_firewall(watching.run("suggest").stdout)) == expected
+
+
 def test_suggest_without_any_traffic_says_how_to_get_some(start_firewall):
     finished = start_firewall(POLICY, serve=False).run("suggest", check=False)
     assert (finished.returncode, finished.stdout, "watch = true" in finished.stderr) == (1, "", True)

@@ -1,4 +1,4 @@
-"""An export that asks for external ids makes Odoo store them, so it is a write."""
+"""An export that asks for external ids makes Odoo store them, so it is on record. In all else it is a read."""
 
 import pytest
 
@@ -8,7 +8,7 @@ READER = '[roles.default]\nread = ["*"]\n'
 
 
 def exports(firewall):
-    return [entry for entry in firewall.audit("--outcome", "committed") if entry["method"] == "export_data"]
+    return [entry for entry in firewall.audit() if entry["method"] == "export_data"]
 
 
 @pytest.mark.parametrize(
@@ -28,11 +28,18 @@ def test_an_export_is_on_record_exactly_when_odoo_stores_external_ids(start_fire
 
     assert stored() - before == (1 if model else 0)
     assert answers == [odoo.call("res.partner", "export_data", [contact], columns)] * 2
-    recorded = [(entry["ids"], entry["writes"][0]["values"]) for entry in exports(firewall)]
-    assert recorded == ([([contact], {"model": model})] if model else [])
+    recorded = [(entry["ids"], entry["kind"], entry["details"]["external_ids"]) for entry in exports(firewall)]
+    assert recorded == ([([contact], "read", [model])] * 2 if model else [])
 
 
 def test_such_an_export_stays_within_the_row_budget(start_firewall):
     client = start_firewall(READER + "limits = { rows_per_hour = 3 }").client()
     codes = [client.execute("res.country", "export_data", [1, 2], ["id", "name"]).code for _ in range(2)]
     assert codes == [None, "rate_limited"]
+
+
+def test_such_an_export_spends_no_write_and_no_key_and_needs_no_transaction(start_firewall):
+    client, key = start_firewall(READER + "limits = { writes_per_hour = 1 }").client(), {"Idempotency-Key": "export"}
+    exports = [client.execute("res.country", "export_data", [country], ["id"], headers=key).value for country in (1, 2)]
+    steps = [{"model": "res.country", "method": "export_data", "args": [[country], ["id"]]} for country in (1, 2)]
+    assert client.api("batch", {"operations": steps}).value["results"] == exports
