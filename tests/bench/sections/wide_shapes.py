@@ -58,21 +58,27 @@ REFUSED: dict[str, Shape] = {
     "unknown values": lambda n: call(CONTACT, "write", [1], {f"nme{i}": 1 for i in range(n)}),
     "context keys": lambda n: call(CONTACT, "create", {}, context={f"default_{i}": 1 for i in range(n)}),
     "arguments": lambda n: call(CONTACT, "search", [], **{f"a{i}": 1 for i in range(n)}),
+    "steps of a path": lambda n: call(CONTACT, "search", [["parent_id." * n + "email", "=", "x"]]),
     "letters of a model": lambda n: call("m" * n, "read", [1]),
     "letters of a method": lambda n: call(CONTACT, "m" * n, [1]),
 }
-REFUSALS = {"bad_request", "model_not_allowed", "method_not_allowed"}
+CODES = dict.fromkeys(REFUSED, "bad_request") | {
+    "context keys": "too_large",
+    "steps of a path": "too_large",
+    "letters of a model": "model_not_allowed",
+    "letters of a method": "method_not_allowed",
+}
 
 
-def preview(client: Client, shape: Shape, is_allowed: bool, size: int) -> None:
+def preview(client: Client, shape: Shape, code: str | None, size: int) -> None:
     reply = client.api("call", shape(size) | {"preview": True})
-    assert "preview" in reply.value if is_allowed else reply.code in REFUSALS, reply
+    assert reply.code == code if code else "preview" in reply.value, reply
 
 
 def measure(bench: Bench) -> Iterator[Row]:
     with bench.firewall(POLICY + RULES) as firewall:
         client, meter = firewall.client(login="admin"), processes(firewall.pid)
         for verb, shapes in (("Preview", ALLOWED), ("Refuse", REFUSED)):
-            jobs = {name: partial(preview, client, shape, shapes is ALLOWED) for name, shape in shapes.items()}
+            jobs = {name: partial(preview, client, shape, CODES.get(name)) for name, shape in shapes.items()}
             figures = {name: growth(bench, meter, job, PARTS) for name, job in jobs.items()}
             yield steepest(f"{verb} {PARTS:,} parts, the steepest of {len(shapes)} kinds", figures)
