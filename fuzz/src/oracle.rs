@@ -61,7 +61,9 @@ pub fn target(model: &str, field: &str) -> Option<&'static str> {
 
 /// Checks each step of a path, and gives the model that it leads to.
 pub fn check_path<'a>(role: &Role, model: &'a str, path: &str) -> Option<&'a str> {
-    path.split(['.', '/', ':']).try_fold(model, |model, field| {
+    // After a colon comes a function, a granularity or `id`, and no field.
+    let mut steps = path.split(['.', '/']).filter_map(|step| step.split(':').next());
+    steps.try_fold(model, |model, field| {
         assert!(!hides(role, model, field), "{path} reaches {model}.{field}");
         target(model, field)
     })
