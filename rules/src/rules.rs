@@ -33,7 +33,7 @@ impl Rules {
             by_login.extend(section.logins.iter().map(|login| (login.to_string(), role.clone())));
             roles.insert(name.clone(), role);
         }
-        let folded_logins = by_login.keys().map(|login| fold(login)).collect();
+        let folded_logins = by_login.keys().map(|login| fold(bare_login(login))).collect();
         let facts = &shipped()?.odoo;
         let logins_can_repeat = !fields_named(&schema, &facts.login_scope).is_empty();
         let read_check = facts.read_checks.iter().find(|check| check.versions.include(schema.version()));
@@ -52,7 +52,7 @@ impl Rules {
     /// Why [`Rules::role_for`] gives none.
     pub fn why_no_role(&self, login: &str) -> String {
         let cause = if self.names_a_namesake_of(login) {
-            ", since it names that login in another letter case"
+            ", since it names that login in another letter case, or with a user's number"
         } else if self.names_a_namesake_of(bare_login(login)) {
             ", since it names that login without the user's number, and this user is not known to own it"
         } else {

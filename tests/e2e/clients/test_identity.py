@@ -69,6 +69,13 @@ def test_a_numbered_form_of_a_named_login_does_not_fall_into_the_default_role(st
     assert "which Odoo does not have" not in firewall.log
 
 
+def test_a_login_named_only_with_a_number_does_not_fall_into_the_default_role(start_firewall, accounts):
+    owner = accounts.create()
+    firewall = start_firewall(f'{OPEN}[roles.narrow]\nlogins = ["{owner.login} (user {owner.uid})"]')
+    reply = replace(firewall.client(), user=owner).api("me")
+    assert (reply.code, "with a user's number" in reply.error) == ("unauthenticated", True)
+
+
 def test_a_login_with_a_comma_can_be_named_if_odoo_has_it(start_firewall, accounts, name):
     policy = f'{OPEN}[roles.directory]\nlogins = ["cn={name},ou=svc"]'
     finished = start_firewall(policy, serve=False).run("check", check=False)
