@@ -75,7 +75,7 @@ impl Writes {
             Performed::Results(results) => {
                 let mut report = Report::default();
                 for (permit, result) in checked.permits.iter().zip(results) {
-                    report.push(&self.batch_room, result.answer(exchange, permit).await);
+                    report.push(&self.batch_room, is_write(permit), result.answer(exchange, permit).await);
                 }
                 Ok(report)
             }

@@ -65,14 +65,14 @@ impl Writes {
                 }
                 Err(failure) => {
                     record_refusal(exchange, operation, &failure);
-                    report.push(&self.batch_room, Err(failure));
+                    report.push(&self.batch_room, is_write(permit), Err(failure));
                 }
-                answer => report.push(&self.batch_room, answer),
+                answer => report.push(&self.batch_room, is_write(permit), answer),
             }
             if let Some(code) = code.filter(|_| is_fatal) {
                 let message = format!("This step was not run, because step {step} ended with {}.", code.as_str());
                 (step + 1..parts.len())
-                    .for_each(|_| report.push(&self.batch_room, Err(Failure::bad_request(message.clone()))));
+                    .for_each(|_| report.push(&self.batch_room, false, Err(Failure::bad_request(message.clone()))));
                 break;
             }
         }

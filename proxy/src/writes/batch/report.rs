@@ -48,12 +48,11 @@ struct Body<'a> {
 }
 
 impl Report {
-    /// Takes a step's outcome. A result that would not fit becomes an error.
-    pub fn push(&mut self, room: &Room, step: Result<Answer, Failure>) {
+    /// Takes a step's outcome. The result of a read that would not fit becomes an error.
+    pub fn push(&mut self, room: &Room, is_write: bool, step: Result<Answer, Failure>) {
         let step = step.and_then(|answer| {
-            // Writes have small results, and theirs must not be lost behind a large read.
             if answer.json.len() > SMALL_RESULT {
-                self.make_room(room, answer.json.len())?;
+                self.make_room(room, is_write, answer.json.len())?;
             }
             self.bytes += answer.json.len();
             // A copy frees the reply's share of the memory for replies, for which the next step may wait.
@@ -63,16 +62,19 @@ impl Report {
     }
 
     /// It never waits: two batches could each hold what the other needs to go on.
-    fn make_room(&mut self, room: &Room, bytes: usize) -> Result<(), Failure> {
+    fn make_room(&mut self, room: &Room, is_write: bool, bytes: usize) -> Result<(), Failure> {
         let over = |what, limit| format!("This step ran, but {what} are over {} MiB.", limit / MIB);
         if self.bytes + bytes > MOST_BYTES {
             let message = over("the batch's results", MOST_BYTES) + " Read less at a time.";
             return Err(Failure::refused(Code::TooLarge, message));
         }
-        let share = Arc::clone(&room.0).try_acquire_many_owned(bytes as u32).map_err(|_| {
-            Failure::rate_limited(over("the results of all running batches", ALL_BATCHES) + " Read it again.", 5)
-        })?;
-        self.shares.push(share);
+        let share = Arc::clone(&room.0).try_acquire_many_owned(bytes as u32).ok();
+        // Told to try again, the client of a write would repeat it.
+        if share.is_none() && !is_write {
+            let message = over("the results of all running batches", ALL_BATCHES) + " Read it again.";
+            return Err(Failure::rate_limited(message, 5));
+        }
+        self.shares.extend(share);
         Ok(())
     }
 
@@ -113,18 +115,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn large_results_hold_their_room_until_the_answer_is_dropped_and_small_ones_always_fit() {
+    fn large_results_hold_their_room_until_the_answer_is_dropped_and_small_ones_and_writes_always_fit() {
         let (room, large) = (Room::default(), Answer::of(&"x".repeat(MOST_BYTES - 2)));
-        let batch = || {
+        let batch = |is_write| {
             let mut report = Report::default();
-            report.push(&room, Ok(Answer { json: large.json.clone(), ..Answer::of(&()) }));
-            report.push(&room, Ok(Answer::of(&7)));
+            report.push(&room, is_write, Ok(Answer { json: large.json.clone(), ..Answer::of(&()) }));
+            report.push(&room, false, Ok(Answer::of(&7)));
             report.answer(true).json
         };
-        let (first, _second, refused) = (batch(), batch(), batch());
+        let (first, _second, refused) = (batch(false), batch(false), batch(false));
         let refused: Value = serde_json::from_slice(&refused).unwrap();
         assert_eq!((&refused["errors"][0]["code"], &refused["results"][1]), (&"rate_limited".into(), &7.into()));
+        assert!(batch(true).len() > MOST_BYTES);
         drop(first);
-        assert!(batch().len() > MOST_BYTES);
+        assert!(batch(false).len() > MOST_BYTES);
     }
 }
