@@ -37,8 +37,9 @@ impl Exchange {
         }
     }
 
-    /// For a role that asks for it, and for an export that leaves external ids behind. A read that cannot be recorded is not delivered.
-    pub async fn record_read(&self, permit: &Permit, answer: &Answer) -> Result<(), Failure> {
+    /// For a role that asks for it, and for an export that leaves external ids behind. A read that cannot be recorded
+    /// is not delivered. `answer` is `None` before the call.
+    pub async fn record_read(&self, permit: &Permit, answer: Option<&Answer>) -> Result<(), Failure> {
         let external_ids = permit.given_external_ids();
         if !self.role.audits_reads() && external_ids.is_empty() {
             return Ok(());
@@ -47,12 +48,12 @@ impl Exchange {
             kind: Kind::Read,
             model: permit.call().model.clone(),
             method: permit.call().method.clone(),
-            ids: if permit.ids().is_empty() { ids_in(answer) } else { permit.ids().to_vec() },
+            ids: answer.filter(|_| permit.ids().is_empty()).map_or_else(|| permit.ids().to_vec(), ids_in),
             rule: permit.rule().to_owned(),
             ..self.event()
         };
         event.details.insert("fields".to_owned(), json!(permit.fields_read()));
-        event.details.insert("count".to_owned(), json!(answer.rows));
+        event.details.insert("count".to_owned(), json!(answer.map_or(permit.ids().len(), |answer| answer.rows)));
         event.details.extend((!external_ids.is_empty()).then(|| ("external_ids".to_owned(), json!(external_ids))));
         Box::pin(self.gateway.store.record(event)).await.map(drop).map_err(|error| Failure::store(&error))
     }

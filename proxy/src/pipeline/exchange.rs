@@ -99,9 +99,15 @@ impl Exchange {
     pub async fn read(&self, permit: &Permit) -> Result<Answer, Failure> {
         self.budget.require_rows(self.role.limits(), 1)?;
         self.check_records(permit.record_checks()).await?;
+        let leaves_traces = !permit.given_external_ids().is_empty();
+        if leaves_traces {
+            Box::pin(self.record_read(permit, None)).await?;
+        }
         let reply = self.send(permit).await.map_err(|error| self.failure(permit.call(), error))?;
         let answer = self.filter(permit, reply).await?;
-        self.record_read(permit, &answer).await?;
+        if !leaves_traces {
+            self.record_read(permit, Some(&answer)).await?;
+        }
         Ok(answer)
     }
 

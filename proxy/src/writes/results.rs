@@ -38,7 +38,7 @@ impl StepResult {
         let shown = async {
             let answer = exchange.filter(permit, Reply::new(self.value?.to_string())).await?;
             if !is_write(permit) {
-                exchange.record_read(permit, &answer).await?;
+                exchange.record_read(permit, Some(&answer)).await?;
             }
             Ok(Answer { replayed, ..answer })
         };

@@ -43,3 +43,12 @@ def test_such_an_export_spends_no_write_and_no_key_and_needs_no_transaction(star
     exports = [client.execute("res.country", "export_data", [country], ["id"], headers=key).value for country in (1, 2)]
     steps = [{"model": "res.country", "method": "export_data", "args": [[country], ["id"]]} for country in (1, 2)]
     assert client.api("batch", {"operations": steps}).value["results"] == exports
+
+
+def test_such_an_export_is_on_record_even_if_its_reply_is_lost(start_firewall, relay):
+    firewall = start_firewall(READER, upstream=relay.url)
+    relay.drop_reply("export_data")
+    assert firewall.client().execute("res.country", "export_data", [1], ["id"]).code == "upstream_unavailable"
+    assert [entry["details"]["external_ids"] for entry in exports(firewall) if entry["kind"] == "read"] == [
+        ["res.country"]
+    ]
