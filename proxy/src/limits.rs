@@ -29,8 +29,8 @@ pub const HEADER_TIME: Duration = Duration::from_secs(75);
 /// How long a body may take to arrive, before the allowance for its size.
 pub const BODY_TIME: Duration = Duration::from_secs(10);
 
-/// How long a client may leave its response unread.
-pub const LONGEST_STALL: Duration = Duration::from_secs(20);
+/// How long a client may leave its response unread. At the slowest rate, a socket's buffer can take 42 s to show room.
+pub const LONGEST_STALL: Duration = Duration::from_secs(45);
 
 /// The slowest transfer that is waited for, in bytes a second.
 pub const SLOWEST_TRANSFER: usize = 32 * 1024;

@@ -157,15 +157,18 @@ async fn read_body(
         go_on.await.map_err(|_| too_slow())?.map_err(|_| cut_short())?;
     }
 
-    let mut deadline = Instant::now() + BODY_TIME;
+    let mut behind_since = Instant::now();
     while !session.is_body_done() {
-        let chunk = seat.wait_for(timeout_at(deadline, session.read_request_body())).await?.map_err(|_| too_slow())?;
+        let chunk = seat
+            .wait_since(behind_since, timeout_at(behind_since + BODY_TIME, session.read_request_body()))
+            .await?
+            .map_err(|_| too_slow())?;
         let Some(chunk) = chunk.map_err(|_| cut_short())? else { break };
         let (allowance, arrived) = (transfer_time(chunk.len()), Instant::now());
         let stored = seat.wait_for(timeout(LONGEST_WAIT_FOR_MEMORY, buffer.push(chunk))).await?;
         stored.map_err(|_| too_busy())?.map_err(too_large)?;
         // A fast start earns no long pause, during which the client would keep its share of the memory.
-        deadline = (deadline + allowance + arrived.elapsed()).min(Instant::now() + BODY_TIME);
+        behind_since = (behind_since + allowance + arrived.elapsed()).min(Instant::now());
     }
     Ok(buffer.finish())
 }

@@ -57,7 +57,16 @@ impl Seats {
 impl Seat {
     /// Waits for the client, unless the seat is needed first. A call that is running never loses its seat.
     pub(super) async fn wait_for<T>(&mut self, client: impl Future<Output = T>) -> Result<T, Crowded> {
-        let (mut client, since) = (pin!(client), Instant::now());
+        self.wait_since(Instant::now(), client).await
+    }
+
+    /// The same, for a client that has already been too slow for some time.
+    pub(super) async fn wait_since<T>(
+        &mut self,
+        since: Instant,
+        client: impl Future<Output = T>,
+    ) -> Result<T, Crowded> {
+        let mut client = pin!(client);
         while !self.is_lost {
             tokio::select! {
                             biased;

@@ -105,8 +105,12 @@ fn json_rpc_params(head: &Parts, body: &[u8], envelope: &mut Envelope) -> Result
     envelope.json_rpc_id = match members.take("id").unwrap_or_default() {
         Value::String(id) if id.len() <= LONGEST_ID => id.into(),
         id @ (Value::Null | Value::Bool(_) | Value::Number(_)) => id,
-        _ => {
-            return Err(Failure::bad_request(format!("Send `id` as a number, or text of {LONGEST_ID} bytes at most.")));
+        other => {
+            let code = if other.is_string() { Code::TooLarge } else { Code::BadRequest };
+            return Err(Failure::refused(
+                code,
+                format!("Send `id` as a number, or text of {LONGEST_ID} bytes at most."),
+            ));
         }
     };
     headers::require_json(&head.headers)?;

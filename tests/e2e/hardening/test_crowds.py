@@ -1,10 +1,11 @@
 """More connections or calls than there is room for: the stalled give way, and nothing honest is lost."""
 
 import json
+import select
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection, IncompleteRead
 from urllib.parse import urlsplit
 
@@ -102,3 +103,16 @@ def test_a_client_that_does_not_read_gives_up_the_memory_that_others_wait_for(st
         assert (client.send(call).value == rows, large.times) == (True, 0)
         with pytest.raises(IncompleteRead):
             unread.read()
+
+
+def test_a_body_that_trickles_counts_as_stalled(firewall):
+    start = b"POST /jsonrpc HTTP/1.1\r\nHost: x\r\nContent-Length: 9999\r\n\r\n"
+    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+        trickling = list(stall(stack, firewall.url, 4, start))
+        honest = pool.submit(firewall.client().call, "res.country", "search_count", domain=[])
+        while not (refused := select.select(trickling, [], [], 0.02)[0]):
+            for connection in trickling:
+                with suppress(ConnectionError):
+                    connection.sendall(b" ")
+        assert b"firewall-error: rate_limited" in refused[0].recv(4096).lower()
+        assert honest.result().value > 200
