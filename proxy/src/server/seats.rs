@@ -69,9 +69,9 @@ impl Seat {
         let mut client = pin!(client);
         while !self.is_lost {
             tokio::select! {
-                            biased;
-                            outcome = &mut client => return Ok(outcome),
-                            () = self.seats.called_to_leave(since) => self.is_lost = self.seats.is_wanted.load(SeqCst),
+                biased;
+                outcome = &mut client => return Ok(outcome),
+                () = self.seats.called_to_leave(since) => self.is_lost = self.seats.is_wanted.load(SeqCst),
             }
         }
         Err(Crowded(self.seats.count))
