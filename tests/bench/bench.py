@@ -52,6 +52,9 @@ class Bench:
         """The arguments of the search_read that is measured."""
         return {"domain": [["id", ">=", self.contacts[0]]], "fields": FIELDS, "limit": rows, "order": "id"}
 
+    def visible_search(self, rows: int) -> dict[str, Any]:
+        return self.search(rows) | {"fields": [name for name in FIELDS if name not in HIDDEN_FIELDS]}
+
     @contextmanager
     def firewall(self, policy: str = POLICY, **flags: Any) -> Iterator[Firewall]:
         directory = self.scratch()

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
-from typing import Any
 from urllib.parse import urlsplit
 
-from bench.bench import FIELDS, HIDDEN_FIELDS, Bench
+from bench.bench import Bench
 from bench.mcp_client import Session, over_stdio
 from bench.process import cpu_seconds, resident_mib
 from bench.replay import nginx
@@ -60,10 +59,6 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield Row("MCP, the firewall's part of that read", "ms", firewalls_part, "nginx, no filter", floor_ms(bench))
 
 
-def visible_search(bench: Bench) -> dict[str, Any]:
-    return bench.search(ROWS) | {"fields": [name for name in FIELDS if name not in HIDDEN_FIELDS]}
-
-
 def cpu_ms_each(bench: Bench, read: Callable[[], None], *pids: int) -> list[float]:
     def used_after(times: int) -> list[float]:
         for _ in range(times):
@@ -77,7 +72,7 @@ def cpu_ms_each(bench: Bench, read: Callable[[], None], *pids: int) -> list[floa
 def floor_ms(bench: Bench) -> float:
     """What one hop that looks at nothing costs at the real Odoo's pace, on a connection that stays open."""
     with nginx(bench, "plain", bench.odoo.url) as plain, closing(HTTPConnection(urlsplit(plain.url).netloc)) as hop:
-        call = bench.odoo.client("json2").encode("res.partner", "search_read", **visible_search(bench))
+        call = bench.odoo.client("json2").encode("res.partner", "search_read", **bench.visible_search(ROWS))
 
         def read() -> None:
             headers = {"Content-Type": "application/json", **call.headers}
@@ -133,7 +128,7 @@ def figures(bench: Bench, server: Server, *also_charged: int) -> Figures:
         with started(bench, server):
             starts.append((time.perf_counter() - began) * 1000)
 
-    search = visible_search(bench) | {"model": "res.partner"}
+    search = bench.visible_search(ROWS) | {"model": "res.partner"}
     with started(bench, server) as session:
         if server.login:
             session.call("login", server.login)

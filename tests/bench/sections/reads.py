@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
-from bench.bench import FIELDS, HIDDEN_FIELDS, Bench
+from bench.bench import Bench
 from bench.report import Row
 from bench.timing import p99, take_turns, time_to_last_byte
 from harness import Firewall, Relay
@@ -27,7 +27,7 @@ def read_times(
     bench: Bench, firewall: Firewall, protocol: str, rows: int, rounds: int
 ) -> tuple[list[float], list[float]]:
     # Only visible fields: Odoo would otherwise do less work for the firewall than for the direct call.
-    search = bench.search(rows) | {"fields": [name for name in FIELDS if name not in HIDDEN_FIELDS]}
+    search = bench.visible_search(rows)
     clients = {"ours": firewall.client(protocol), "direct": bench.odoo.client(protocol)}
     calls = {name: client.encode("res.partner", "search_read", **search) for name, client in clients.items()}
     assert clients["ours"].send(calls["ours"]).value == clients["direct"].send(calls["direct"]).value
