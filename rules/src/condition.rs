@@ -115,7 +115,7 @@ fn compare(left: &Value, right: &Value) -> Option<Ordering> {
 }
 
 /// As in Python.
-pub(crate) fn is_falsy(value: &Value) -> bool {
+pub fn is_falsy(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Bool(flag) => !flag,

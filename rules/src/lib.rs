@@ -23,7 +23,7 @@ mod shipped;
 mod watch;
 
 pub use call::{Call, Style};
-pub use condition::domain_holds;
+pub use condition::{domain_holds, is_falsy};
 pub use hiding::Origin;
 pub use nearest::{did_you_mean, nearest};
 pub use permit::{Action, Caller, Decision, Permit, Write};

@@ -15,12 +15,24 @@ BUSINESS_RIGHTS = (
     "sales_team.group_sale_manager",
 )
 
-is_14 = env.ref("base.module_base").latest_version.startswith("14.")
-rights = [(6, 0, [env.ref(name).id for name in BUSINESS_RIGHTS])]
-values = {"name": "Agent", "login": "agent", "password": "agent", "groups_id" if is_14 else "group_ids": rights}
+# Each of these comes with an app that may not be installed.
+FURTHER_RIGHTS = (
+    "hr_contract.group_hr_contract_manager",
+    "hr_expense.group_hr_expense_manager",
+    "hr_holidays.group_hr_holidays_manager",
+    "hr_recruitment.group_hr_recruitment_manager",
+    "hr_timesheet.group_timesheet_manager",
+    "project.group_project_manager",
+    "stock.group_stock_manager",
+)
+
+groups = [env.ref(name) for name in BUSINESS_RIGHTS]
+groups += filter(None, (env.ref(name, raise_if_not_found=False) for name in FURTHER_RIGHTS))
+rights = "group_ids" if "group_ids" in env["res.users"]._fields else "groups_id"
+values = {"name": "Agent", "login": "agent", "password": "agent", rights: [(6, 0, [group.id for group in groups])]}
 agent = env["res.users"].with_context(no_reset_password=True).create(values)
 
-never_expires = () if is_14 else (None,)
+never_expires = (None,) if "expiration_date" in env["res.users.apikeys"]._fields else ()
 for user in env.ref("base.user_admin") + agent:
     key = env["res.users.apikeys"].with_user(user).sudo()._generate(None, "fixture", *never_expires)
     print(f"ODOO_{user.login.upper()}_UID={user.id}")

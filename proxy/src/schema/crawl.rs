@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::anyhow;
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use odoo_firewall_rules::{FieldFacts, ModelFacts, Snapshot};
+use odoo_firewall_rules::{FieldFacts, ModelFacts, Snapshot, is_falsy};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
@@ -61,9 +62,24 @@ struct Description {
     relation: Option<String>,
     #[serde(deserialize_with = "text")]
     related: Option<String>,
+    #[serde(deserialize_with = "paths")]
     depends: Vec<String>,
+    #[serde(deserialize_with = "flag")]
     store: bool,
+    #[serde(deserialize_with = "flag")]
     searchable: bool,
+}
+
+/// Odoo passes on whatever a module wrote, such as `store="True"`, and takes it as Python does.
+fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Value::deserialize(deserializer).map(|value| !is_falsy(&value))
+}
+
+fn paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        none if is_falsy(&none) => Ok(Vec::new()),
+        paths => Vec::deserialize(paths).map_err(|error| D::Error::custom(format!("`depends`: {error}"))),
+    }
 }
 
 /// Odoo writes no text as `false`, and before version 15 a path as a list of names.
@@ -140,14 +156,22 @@ async fn field_rows(account: &Account) -> Result<Vec<FieldRow>, OdooError> {
 
 async fn describe(account: &Account, model: &str) -> Result<BTreeMap<String, Description>, OdooError> {
     let attributes = ["type", "string", "relation", "related", "depends", "store", "searchable"];
-    match account.call(model, "fields_get", json!([]), json!({"attributes": attributes})).await {
+    let described = match account.call(model, "fields_get", json!([]), json!({"attributes": attributes})).await {
         // Some models cannot describe themselves. Their fields stay undescribed, which the rules treat with caution.
         Err(error @ OdooError::Fault(_)) if !error.is_access_denied() => {
             tracing::debug!(model, %error, "Odoo did not describe a model");
-            Ok(BTreeMap::new())
+            Map::new()
         }
-        other => other,
-    }
+        other => other?,
+    };
+    let readable = |(name, description): (String, Value)| match Description::deserialize(description) {
+        Ok(description) => Some((name, description)),
+        Err(error) => {
+            tracing::warn!("Odoo's description of {model}.{name} cannot be read, so its sources are unknown: {error}");
+            None
+        }
+    };
+    Ok(described.into_iter().filter_map(readable).collect())
 }
 
 fn model_facts(
