@@ -84,13 +84,22 @@ impl Failure {
         Self { retry_after: Some(retry_after.max(1)), ..Self::refused(Code::RateLimited, message) }
     }
 
+    /// The firewall cannot serve for now, and the call did not run.
+    pub fn unavailable(message: &str) -> Self {
+        Self { status: Some(503), retry_after: Some(1), ..Self::refused(Code::UpstreamUnavailable, message) }
+    }
+
     /// A call that the firewall needed for itself failed. Odoo's message is for the operator, not the client.
     pub fn upstream(error: &OdooError) -> Self {
-        tracing::warn!(%error, "a call to Odoo failed");
         let cause = match error {
+            OdooError::RateLimited { cause, retry_after } => {
+                let seconds = retry_after.map_or(1, |wait| wait.as_secs_f32().ceil() as u32).max(1);
+                return Self::rate_limited(format!("{cause}. Try again in {seconds} s."), seconds);
+            }
             OdooError::Fault(fault) => format!("Odoo answered with {}", fault.name),
-            OdooError::NotSent(cause) | OdooError::Unknown(cause) => cause.clone(),
+            other => other.to_string(),
         };
+        tracing::warn!(%error, "a call to Odoo failed");
         Self::refused(Code::UpstreamUnavailable, format!("{cause}. Try again, or tell the firewall's operator."))
     }
 
@@ -117,7 +126,7 @@ impl Failure {
                     name: name.to_owned(),
                     message: refusal.to_string(),
                     status: self.status.unwrap_or(status),
-                    debug: String::new(),
+                    ..Fault::default()
                 }
             }
         }

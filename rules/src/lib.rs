@@ -5,10 +5,12 @@
 
 mod call;
 mod condition;
+mod gaps;
 mod hiding;
 mod inspect;
 pub mod json;
 mod method;
+mod named;
 mod nearest;
 mod pattern;
 mod permit;
@@ -20,10 +22,12 @@ mod role;
 mod rules;
 mod schema;
 mod shipped;
+mod version;
 mod watch;
 
 pub use call::{Call, Style};
 pub use condition::{domain_holds, is_falsy};
+pub use gaps::{Gap, ModelCode};
 pub use hiding::Origin;
 pub use nearest::{did_you_mean, nearest};
 pub use permit::{Action, Caller, Decision, Permit, Write};
@@ -38,4 +42,5 @@ pub use role::{HiddenField, Role, Visibility};
 pub use rules::Rules;
 pub use schema::{Field, FieldFacts, Kind, Model, ModelFacts, Schema, Snapshot};
 pub use shipped::PACKS;
+pub use version::{Version, Versions};
 pub use watch::{Grant, Observation, Protections, suggest};

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use serde_json::{Map, Value};
 
-use crate::shipped::Versions;
+use crate::version::Versions;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -6,16 +6,19 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use crate::call::{Call, Style};
+use crate::hiding::Unclassified;
 use crate::pattern::fields_named;
 use crate::policy::{DEFAULT_ROLE, Policy, PolicyError, bare_login, fold};
-use crate::role::{Compiler, Role, Visibility};
+use crate::role::{Common, Compiler, Role, Visibility};
 use crate::schema::Schema;
 use crate::shipped::{ReadCheck, shipped};
 
 #[derive(Debug)]
 pub struct Rules {
     policy: Arc<Policy>,
-    schema: Arc<Schema>,
+    pub(crate) common: Arc<Common>,
+    pub(crate) unclassified: Unclassified,
+    shared_mismatch: Option<PolicyError>,
     roles: BTreeMap<String, Arc<Role>>,
     by_login: HashMap<String, Arc<Role>>,
     /// The logins of `by_login`, in lower case.
@@ -25,20 +28,45 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// Fails on any name that Odoo lacks, since it may be misspelt.
     pub fn compile(policy: Arc<Policy>, schema: Arc<Schema>) -> Result<Self, PolicyError> {
+        let rules = Self::compile_accepted(policy, schema)?;
+        let mismatch = rules.roles().find_map(|role| role.mismatch()).or(rules.shared_mismatch()).cloned();
+        mismatch.map_or(Ok(rules), Err)
+    }
+
+    /// For a policy that did fit Odoo once. A name that has vanished since affects only the roles that rely on it.
+    pub fn compile_accepted(policy: Arc<Policy>, schema: Arc<Schema>) -> Result<Self, PolicyError> {
         let compiler = Compiler::new(&policy, &schema)?;
         let (mut roles, mut by_login) = (BTreeMap::new(), HashMap::default());
         for (name, section) in &policy.roles {
-            let role = Arc::new(compiler.role(name, section)?);
+            let role = Arc::new(compiler.role(name, section));
             by_login.extend(section.logins.iter().map(|login| (login.to_string(), role.clone())));
             roles.insert(name.clone(), role);
         }
+        let shared_mismatch = compiler.shared_mismatch();
+        let (common, unclassified) = compiler.finish();
         let folded_logins = by_login.keys().map(|login| fold(bare_login(login))).collect();
         let facts = &shipped()?.odoo;
         let logins_can_repeat = !fields_named(&schema, &facts.login_scope).is_empty();
         let read_check = facts.read_checks.iter().find(|check| check.versions.include(schema.version()));
         let read_check = read_check.ok_or_else(|| PolicyError::unplaced("this Odoo's version is unknown".into()))?;
-        Ok(Self { policy, schema, roles, by_login, folded_logins, logins_can_repeat, read_check })
+        Ok(Self {
+            policy,
+            common,
+            unclassified,
+            shared_mismatch,
+            roles,
+            by_login,
+            folded_logins,
+            logins_can_repeat,
+            read_check,
+        })
+    }
+
+    /// The first entry outside the roles that names what Odoo no longer has.
+    pub fn shared_mismatch(&self) -> Option<&PolicyError> {
+        self.shared_mismatch.as_ref()
     }
 
     /// To Odoo, `Admin` is another user than `admin`. One whom the policy names but for letter case, or who shares a
@@ -85,7 +113,7 @@ impl Rules {
     }
 
     pub fn schema(&self) -> &Arc<Schema> {
-        &self.schema
+        &self.common.schema
     }
 
     pub fn policy(&self) -> &Arc<Policy> {

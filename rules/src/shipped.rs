@@ -9,26 +9,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::method::Method;
-use crate::policy::{Link, PolicyError, Search};
+use crate::policy::{Cleared, Link, PolicyError, Search, View};
+use crate::version::{Version, Versions};
 
 /// The packs that a role can name.
-pub const PACKS: [&str; 3] = ["hr-private", "bank-accounts", "contact-details"];
-
-/// The first and the last major version that a fact holds for.
-#[derive(Debug, Clone, Copy, Deserialize)]
-pub(crate) struct Versions(u32, u32);
-
-impl Default for Versions {
-    fn default() -> Self {
-        Self(0, u32::MAX)
-    }
-}
-
-impl Versions {
-    pub fn include(self, version: u32) -> bool {
-        (self.0..=self.1).contains(&version)
-    }
-}
+pub const PACKS: [&str; 4] = ["hr-private", "hr-absence", "bank-accounts", "contact-details"];
 
 #[derive(Debug)]
 pub(crate) struct Shipped {
@@ -46,7 +31,7 @@ pub(crate) struct Tables {
     pub link: Vec<Link>,
     pub view: Vec<View>,
     pub exception: Vec<Exception>,
-    pub cleared: Vec<String>,
+    pub cleared: Cleared,
     pub search: Vec<Search>,
     pub effect: Vec<Effect>,
 }
@@ -67,10 +52,12 @@ pub(crate) struct OdooFacts {
     pub metadata_keys: Vec<String>,
     pub operators: Vec<String>,
     pub date_parts: Vec<String>,
-    pub any_since: u32,
-    pub negative_search_needs_relations_since: u32,
-    pub references_exported_as_ids_since: u32,
+    pub any_since: Version,
+    pub negative_search_needs_relations_since: Version,
+    pub references_exported_as_ids_since: Version,
     pub login_scope: String,
+    pub secret_names: Vec<String>,
+    pub field_groups: BTreeMap<String, Vec<String>>,
     pub closed_methods: Vec<String>,
     pub user_errors: Vec<String>,
     pub harmless_errors: Vec<String>,
@@ -118,18 +105,15 @@ pub(crate) struct ReadCheck {
 #[derive(Debug, Deserialize)]
 pub(crate) struct Pack {
     pub hide: Vec<String>,
+    pub requires: Vec<Required>,
 }
 
-/// A model on an SQL view. Its columns look like plain stored fields.
+/// Fields that a pack must find on a model that exists. `a|b` is one field under the names that versions give it.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct View {
+pub(crate) struct Required {
     pub model: String,
-    /// Each column derives from the field of the same name on these models.
-    #[serde(default)]
-    pub mirrors: Vec<String>,
-    #[serde(default)]
-    pub columns: BTreeMap<String, Vec<String>>,
+    pub fields: Vec<String>,
     #[serde(default)]
     pub versions: Versions,
 }
@@ -163,8 +147,12 @@ pub(crate) fn shipped() -> Result<&'static Shipped, PolicyError> {
 }
 
 fn load() -> Result<Shipped, PolicyError> {
-    let packs =
-        [read!("packs/hr-private.toml"), read!("packs/bank-accounts.toml"), read!("packs/contact-details.toml")];
+    let packs = [
+        read!("packs/hr-private.toml"),
+        read!("packs/hr-absence.toml"),
+        read!("packs/bank-accounts.toml"),
+        read!("packs/contact-details.toml"),
+    ];
     let files: [Tables; 6] = [
         read!("data/methods.toml"),
         read!("packs/links.toml"),
@@ -179,7 +167,9 @@ fn load() -> Result<Shipped, PolicyError> {
         tables.link.extend(file.link);
         tables.view.extend(file.view);
         tables.exception.extend(file.exception);
-        tables.cleared.extend(file.cleared);
+        tables.cleared.fields.extend(file.cleared.fields);
+        tables.cleared.models.extend(file.cleared.models);
+        tables.cleared.methods.extend(file.cleared.methods);
         tables.search.extend(file.search);
         tables.effect.extend(file.effect);
     }

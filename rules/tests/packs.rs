@@ -19,7 +19,7 @@ fn rules_of(pack: &str) -> Vec<(String, String)> {
 fn visibility(packs: &[&str], model: &str, field: &str) -> Visibility {
     let facts = FieldFacts { kind: "char".into(), stored: true, described: true, ..FieldFacts::default() };
     let model_facts = ModelFacts { fields: [(field.to_owned(), facts)].into(), ..ModelFacts::default() };
-    let schema = Schema::new(Snapshot { version: 19, models: [(model.to_owned(), model_facts)].into() });
+    let schema = Schema::new(Snapshot { version: 19.into(), models: [(model.to_owned(), model_facts)].into() });
     let policy = Policy::parse(&format!("[roles.default]\npacks = {packs:?}")).unwrap();
     Rules::compile(Arc::new(policy), Arc::new(schema)).unwrap().role("default").unwrap().visibility(model, field)
 }

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::ensure;
 use odoo_firewall_rules::{Field, HiddenField, Kind, Origin, Role, Schema, Visibility};
 
 use super::roles::{RoleOptions, Roles};
+use crate::schema::{self, CustomFields};
 
 /// Hiding every contact's email takes along less than half of this.
 const MANY_FIELDS: usize = 200;
@@ -29,14 +31,22 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Roles { rules, chosen, account } = args.roles.compile().await?;
     let schema = rules.schema();
-    let mut report = Report { out: io::stdout().lock(), schema, all: args.all, warnings: Vec::new() };
+    let custom = CustomFields::ask(&account).await?;
+    let warnings = Vec::from_iter(schema::missing_groups(&account, &rules).await?.map(|sentence| sentence + "."));
+    let mut report = Report { out: io::stdout().lock(), schema, all: args.all, warnings };
     for role in &chosen {
         report.role(role)?;
+        report.custom(rules.visible_beside_packs(role.name())?, &custom)?;
     }
     let Report { mut out, warnings, .. } = report;
     for warning in &warnings {
         writeln!(out, "warning: {warning}")?;
     }
+    let closed: Vec<_> = chosen.iter().flat_map(|role| schema::closed_models(role)).collect();
+    for sentence in &closed {
+        writeln!(out, "error: {sentence}.")?;
+    }
+    ensure!(closed.is_empty(), "the policy does not fit {} on Odoo {}", account.odoo.database(), schema.version());
     writeln!(out, "The policy is valid for {} on Odoo {}.", account.odoo.database(), schema.version())?;
     if warnings.is_empty() || args.allow_warnings {
         return Ok(ExitCode::SUCCESS);
@@ -142,6 +152,21 @@ impl<W: Write> Report<'_, W> {
                 reach.reason
             ));
         }
+    }
+
+    /// A pack cannot know what was added to its models.
+    fn custom(&mut self, beside_packs: BTreeMap<&str, Vec<&Field>>, custom: &CustomFields) -> io::Result<()> {
+        for (pack, fields) in beside_packs {
+            let names: Vec<_> = fields.iter().map(|it| self.schema.full_name(it)).filter(|it| custom.has(it)).collect();
+            if !names.is_empty() {
+                writeln!(
+                    self.out,
+                    "  These custom fields on the models of {pack} are visible. Hide the private ones."
+                )?;
+                self.list(names.iter())?;
+            }
+        }
+        Ok(())
     }
 
     /// Numbers, dates and flags stay visible when Odoo does not say what they are computed from.

@@ -13,8 +13,6 @@ use crate::odoo::{Account, OdooError};
 use crate::schema;
 use crate::writes::action;
 
-const KNOWN_VERSIONS: std::ops::RangeInclusive<u32> = 14..=19;
-
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -60,13 +58,15 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let policy = report.require("policy", args.policy.load());
     if let Some(account) = report.require("Odoo", args.odoo.connect().await) {
         check_odoo(&report, &account);
+        check_key(&report, &account).await;
         check_database_manager(&report, &account).await;
         check_server_action(&report, &account).await;
         if let Some((schema, policy)) = check_schema(&mut report, &account).await.zip(policy) {
             check_logins(&mut report, &account, &policy).await;
             let rules = Rules::compile(policy, Arc::new(schema)).map_err(|error| args.policy.error(error));
             if let Some(rules) = report.require("policy", rules) {
-                check_roles(&report, &rules);
+                check_groups(&report, &account, &rules).await;
+                check_roles(&mut report, &rules);
             }
         }
     }
@@ -99,12 +99,12 @@ async fn check_store(report: &mut Report, options: &StoreOptions) {
 }
 
 fn check_odoo(report: &Report, account: &Account) {
-    let (version, upstream) = (account.version, account.odoo.upstream());
+    let (version, upstream) = (account.odoo.version(), account.odoo.upstream());
     let found = format!("version {version} at {upstream}, database {}", account.odoo.database());
-    if KNOWN_VERSIONS.contains(&version) {
+    if version.was_run() {
         report.ok("Odoo", found);
     } else {
-        report.warn("Odoo", format!("{found}. This release knows 14 to 19; run `scan` before you rely on it"));
+        report.warn("Odoo", format!("{found}. This release was not tested on it; run `gaps` and `scan` first"));
     }
     let is_local = match upstream.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -119,7 +119,7 @@ fn check_odoo(report: &Report, account: &Account) {
 /// Odoo lists its databases exactly when the manager is switched on.
 async fn check_database_manager(report: &Report, account: &Account) {
     const SUBJECT: &str = "database manager";
-    match account.odoo.service("db", "list", &[0; 0], None).await {
+    match account.odoo.web("/web/database/list").await {
         Ok(_) => report.warn(
             SUBJECT,
             "it is open: whoever reaches Odoo and guesses the master password can download the database. \
@@ -165,8 +165,28 @@ async fn check_logins(report: &mut Report, account: &Account, policy: &Policy) {
     }
 }
 
-fn check_roles(report: &Report, rules: &Rules) {
-    report.ok("policy", "it fits the schema");
+async fn check_key(report: &Report, account: &Account) {
+    match schema::expiring_keys(account).await {
+        Ok(expiring) if expiring.is_empty() => report.ok("key", "it does not expire within three weeks"),
+        Ok(expiring) => expiring.iter().for_each(|sentence| report.warn("key", sentence)),
+        Err(error) => report.warn("key", format!("its end was not checked ({error})")),
+    }
+}
+
+async fn check_groups(report: &Report, account: &Account, rules: &Rules) {
+    match schema::missing_groups(account, rules).await {
+        Ok(None) => report.ok("groups", format!("{} has those that the installed apps need", account.login)),
+        Ok(Some(sentence)) => report.warn("groups", sentence),
+        Err(error) => report.warn("groups", format!("not checked ({error})")),
+    }
+}
+
+fn check_roles(report: &mut Report, rules: &Rules) {
+    let closed: Vec<_> = rules.roles().flat_map(|role| schema::closed_models(role)).collect();
+    if closed.is_empty() {
+        report.ok("policy", "it fits the schema");
+    }
+    closed.iter().for_each(|sentence| report.fail("policy", sentence));
     for role in rules.roles().filter(|role| role.watched()) {
         report.warn("policy", format!("the role `{}` refuses nothing. Remove `watch` to enforce it", role.name()));
     }

@@ -7,6 +7,7 @@ mod audit;
 mod check;
 mod doctor;
 mod explain;
+mod gaps;
 mod init;
 mod install;
 mod roles;
@@ -42,6 +43,8 @@ enum Command {
     Explain(explain::Args),
     /// Look for hidden values in what a role can still read
     Scan(scan::Args),
+    /// List the SQL views, name searches, methods and secret-looking fields that nothing classifies
+    Gaps(gaps::Args),
     /// Check a set-up, and say how to mend each finding
     Doctor(doctor::Args),
     /// Print the smallest policy that allows what watched roles did
@@ -73,6 +76,7 @@ impl Command {
             Self::Check(args) => check::run(args).await,
             Self::Explain(args) => explain::run(args).await,
             Self::Scan(args) => scan::run(args).await,
+            Self::Gaps(args) => gaps::run(args).await,
             Self::Doctor(args) => doctor::run(args).await,
             Self::Suggest(args) => suggest::run(args).await,
             Self::Token(args) => token::run(args).await,

@@ -7,15 +7,14 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::value_parser;
 use odoo_firewall_outbound::{Trust, proxy_for};
-use odoo_firewall_rules::{BUILT_IN_POLICY, Policy};
+use odoo_firewall_rules::{BUILT_IN_POLICY, Policy, Version};
 use odoo_firewall_store::{Access, Options, Store};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::variables::unquoted;
-use crate::identity::is_api_key;
 use crate::limits::MIB;
-use crate::odoo::{Account, Odoo, Settings};
+use crate::odoo::{Account, Odoo, Settings, is_api_key};
 use crate::server;
 
 const ODOO_KEY: &str = "FIREWALL_ODOO_KEY";
@@ -48,6 +47,12 @@ pub struct OdooOptions {
     /// How many calls may be with Odoo at one time; further ones wait. The default is Odoo's own db_maxconn
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = value_parser!(u16).range(1..))]
     pub upstream_calls: u16,
+    /// How many calls may go to Odoo in a second, the firewall's own included; further ones wait [default: any number]
+    #[arg(long, value_name = "CALLS", value_parser = rate)]
+    pub upstream_rate: Option<f64>,
+    /// Serve this version of Odoo, such as 21 or saas~20.1, although this release's data does not cover it
+    #[arg(long, value_name = "VERSION")]
+    pub accept_version: Option<Version>,
     /// The largest reply accepted from Odoo
     #[arg(long, value_name = "MIB", default_value_t = 64, value_parser = value_parser!(u16).range(1..))]
     pub max_reply_mib: u16,
@@ -68,7 +73,12 @@ impl OdooOptions {
         self.key().and(self.client()).map(drop)
     }
 
-    fn key(&self) -> anyhow::Result<SecretString> {
+    /// The file that holds the login's key, if it comes from one.
+    pub fn key_file(&self) -> Option<PathBuf> {
+        variable(&format!("{ODOO_KEY}_FILE")).map(PathBuf::from)
+    }
+
+    pub fn key(&self) -> anyhow::Result<SecretString> {
         key_of(&self.login, ODOO_KEY)
     }
 
@@ -85,6 +95,8 @@ impl OdooOptions {
             database: self.database.clone(),
             timeout: Duration::from_secs(self.upstream_timeout),
             max_calls: usize::from(self.upstream_calls),
+            max_rate: self.upstream_rate,
+            accepted_version: self.accept_version,
             max_reply_bytes: usize::from(self.max_reply_mib) * MIB,
             reply_bytes_in_flight: usize::from(self.replies_in_flight_mib) * MIB,
         };
@@ -157,8 +169,7 @@ pub fn key_of(login: &str, variable: &str) -> anyhow::Result<SecretString> {
 
 /// A secret from the environment variable `name`, or from the file that `<name>_FILE` names.
 fn secret(name: &str) -> anyhow::Result<Option<SecretString>> {
-    let set = |variable: &str| std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
-    let text = match (set(name), set(&format!("{name}_FILE"))) {
+    let text = match (variable(name), variable(&format!("{name}_FILE"))) {
         (None, None) => return Ok(None),
         (Some(_), Some(_)) => bail!("both {name} and {name}_FILE are set; keep one"),
         (Some(value), None) => value,
@@ -169,6 +180,15 @@ fn secret(name: &str) -> anyhow::Result<Option<SecretString>> {
     let text = text.trim_start_matches('\u{feff}').trim_matches(['\r', '\n']);
     ensure!(!text.is_empty(), "the file that {name}_FILE names is empty");
     Ok(Some(text.into()))
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    let rate = text.trim().parse().ok().filter(|rate| (0.1..=1e6).contains(rate));
+    rate.ok_or("expected a number of calls from 0.1 to 1000000, such as 1 or 2.5")
 }
 
 /// Values from files of variables often come with a stray space or carriage return.

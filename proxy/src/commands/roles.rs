@@ -8,7 +8,7 @@ use odoo_firewall_store::Access;
 
 use super::options::{OdooOptions, PolicyOptions, StoreOptions, trimmed};
 use crate::odoo::Account;
-use crate::schema::{self, LiveRules};
+use crate::schema::{self, LiveRules, Standing};
 
 #[derive(clap::Args)]
 pub struct RoleOptions {
@@ -50,7 +50,7 @@ impl RoleOptions {
     async fn rules(&self, account: &Account, policy: Arc<Policy>) -> anyhow::Result<Arc<Rules>> {
         if let Some(store) = self.store.clone() {
             let store = StoreOptions { store }.open_with(Access::Create).await?;
-            return Ok(LiveRules::load(account.clone(), store, policy).await?.current());
+            return Ok(LiveRules::load(account.clone(), store, policy, Standing::New).await?.current());
         }
         let rules = Rules::compile(policy, Arc::new(Schema::new(schema::crawl(account).await?)))?;
         schema::check_logins(account, rules.policy()).await?;

@@ -20,8 +20,8 @@ use crate::metrics::Metrics;
 use crate::odoo::is_passing;
 use crate::operations::files::Watch;
 use crate::operations::logs::{LogOptions, Logs};
-use crate::operations::policy_changes;
 use crate::operations::webhook::{Webhook, WebhookOptions};
+use crate::operations::{key_changes, policy_changes};
 use crate::pipeline::Gateway;
 use crate::server::{self, Certificate, State};
 use crate::writes::{WriteOptions, Writes};
@@ -33,7 +33,7 @@ const TIME_BETWEEN_TRIES: Duration = Duration::from_secs(1);
 pub struct Args {
     #[command(flatten)]
     odoo: OdooOptions,
-    /// How often Odoo is asked whether its schema has changed
+    /// How often Odoo is asked whether its schema has changed. While no client calls, that takes one call
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u64).range(2..=86_400))]
     schema_interval: u64,
     #[command(flatten)]
@@ -87,6 +87,7 @@ async fn serve(args: Args, logs: &Logs) -> anyhow::Result<()> {
     let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
     let mut stop = Stop([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
     let policy_file = Watch::new(args.policy.policy.clone()).await?;
+    let key_file = Watch::new(args.odoo.key_file()).await?;
     let policy = args.policy.load()?;
     let webhook = Webhook::new(&args.webhook)?;
     let settings = listeners(&args).await?;
@@ -109,12 +110,13 @@ async fn serve(args: Args, logs: &Logs) -> anyhow::Result<()> {
     let firewall = Arc::new(Firewall::new(Arc::clone(&gateway), writes, args.trusted_proxies, metrics));
     state.serve(Arc::clone(&firewall));
     let (odoo, listen, admin_listen) = (&gateway.odoo, settings.listen, settings.admin_listen);
-    let version = gateway.account.version;
+    let version = odoo.version();
     tracing::info!(%listen, %admin_listen, "protecting {} on Odoo {version} at {}", odoo.database(), odoo.upstream());
 
     tokio::select! {
         () = policy_changes::follow(firewall, policy_file, || args.policy.load()) => {}
-        () = follow_schema(&gateway, Duration::from_secs(args.schema_interval)) => {}
+        () = key_changes::follow(&gateway.account, key_file, || args.odoo.key()) => {}
+        () = gateway.rules.follow(Duration::from_secs(args.schema_interval)) => {}
         () = stop.asked() => tracing::info!("stopping, once the calls in flight have ended"),
     }
     tokio::select! {
@@ -176,7 +178,8 @@ async fn wait_for_odoo(
         let starting = async {
             let account = args.odoo.connect().await?;
             state.wait_for("reading Odoo's schema");
-            Gateway::start(account, store.clone(), Arc::clone(policy)).await
+            let standing = policy_changes::standing(store, policy).await?;
+            Gateway::start(account, store.clone(), Arc::clone(policy), standing).await
         };
         match starting.await {
             Err(error) if is_passing(&error) => {
@@ -189,14 +192,6 @@ async fn wait_for_odoo(
             started => return started,
         }
         tokio::time::sleep(TIME_BETWEEN_TRIES).await;
-    }
-}
-
-/// A new name in a call refreshes the schema too, but a module can also change what a known field derives from.
-async fn follow_schema(gateway: &Gateway, interval: Duration) {
-    loop {
-        tokio::time::sleep(interval).await;
-        gateway.rules.refreshed().await;
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use chrono::{DateTime, TimeDelta, Utc};
-use odoo_firewall_rules::Rules;
+use odoo_firewall_rules::{Rules, Version};
 use odoo_firewall_store::{Access, Token};
 use secrecy::ExposeSecret;
 use serde_json::json;
@@ -13,8 +13,8 @@ use serde_json::json;
 use super::options::{CLIENT_KEY, OdooOptions, PolicyOptions, StoreOptions, key_of, trimmed};
 use super::store::Operator;
 use crate::identity::token::{Grant, REVOCATION_DELAY};
-use crate::odoo::Account;
-use crate::schema::LiveRules;
+use crate::odoo::{Account, Credential};
+use crate::schema::{LiveRules, Standing};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -81,17 +81,18 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 async fn create(options: Create) -> anyhow::Result<()> {
     let policy = options.policy.load()?;
     let own_account = options.odoo.connect().await?;
-    let Account { login, credential, version, .. } = match &options.client {
+    let client = match &options.client {
         None => own_account.clone(),
         Some(login) => Account::sign_in(options.odoo.client()?, login, key_of(login, CLIENT_KEY)?).await?,
     };
+    let (login, credential) = (client.login.clone(), Credential::clone(&client.credential()));
     let store = options.store.open_with(Access::Create).await?;
-    let rules = LiveRules::load(own_account, store.clone(), policy).await?.current();
+    let rules = LiveRules::load(own_account, store.clone(), policy, Standing::New).await?.current();
     require_role(&rules, &login, options.role.as_deref()).map_err(|error| options.policy.error(error))?;
 
     let expires_at = Utc::now() + options.expires_in;
     let grant = Grant { login, credential, role: options.role, label: options.label, expires_at };
-    if version >= 19 && !grant.works_on_json2() {
+    if client.odoo.version() >= Version::FIRST_WITH_JSON2 && !grant.credential.works_on_json2 {
         eprintln!("Odoo takes no password on JSON-2. For a token that works there too, make it from an API key.");
     }
     let (token, record) = grant.issue()?;

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use http::HeaderName;
 use http::request::Parts;
 use ipnet::IpNet;
-use odoo_firewall_rules::Code;
+use odoo_firewall_rules::{Code, Version};
 
 use self::visit::Visit;
 use crate::metrics::Metrics;
@@ -23,8 +23,6 @@ use crate::pipeline::Gateway;
 use crate::wire::{self, Envelope, ParsingBudget, Request, Response, Route};
 use crate::writes::Writes;
 
-/// Whose error shapes are used before Odoo has said which version it is.
-const NEWEST_ODOO: u32 = 19;
 /// A body of this size is parsed in about a millisecond.
 const LARGEST_GLANCE: usize = 64 * 1024;
 const REQUEST_ID: HeaderName = HeaderName::from_static("firewall-request-id");
@@ -50,7 +48,7 @@ impl Firewall {
         let route = Route::of(&head.method, head.uri.path());
         let address = wire::client_address(&head.headers, peer, &self.trusted_proxies);
         let origin = Origin { id: RequestId::fresh(), protocol: route.protocol(), address };
-        let mut envelope = Envelope::new(origin.protocol, self.gateway.account.version);
+        let mut envelope = Envelope::new(origin.protocol, self.gateway.odoo.version().major);
         let mut visit = Visit::new(self, origin, &head.headers);
 
         // The body is kept to the end, as its share of the memory budget stands for what was parsed from it.
@@ -75,7 +73,7 @@ async fn decode_aside(route: Route, head: Parts, body: Bytes, envelope: &mut Env
     let decoding = tokio::task::spawn_blocking(move || (wire::decode(route, &head, &body, &mut noted), noted));
     let request;
     (request, *envelope) =
-        decoding.await.map_err(|_| unavailable("The request could not be parsed, and did not run."))?;
+        decoding.await.map_err(|_| Failure::unavailable("The request could not be parsed, and did not run."))?;
     request
 }
 
@@ -85,12 +83,12 @@ pub fn turn_away(head: &Parts, body: Result<Bytes, Failure>, metrics: &Metrics, 
     metrics.count_call("", decision, Duration::ZERO, Duration::ZERO);
     tracing::info!(request_id = %id, decision, why, "call");
     let route = Route::of(&head.method, head.uri.path());
-    let mut envelope = Envelope::new(route.protocol(), NEWEST_ODOO);
+    let mut envelope = Envelope::new(route.protocol(), Version::NEWEST.major);
     if let Some(body) = body.ok().filter(|body| body.len() <= LARGEST_GLANCE) {
         // This puts a JSON-RPC call's id in the envelope.
         let _ = wire::decode(route, head, &body, &mut envelope);
     }
-    with_id(envelope.failure(&unavailable(why)), id)
+    with_id(envelope.failure(&Failure::unavailable(why)), id)
 }
 
 fn with_id(mut response: Response, id: RequestId) -> Response {
@@ -98,8 +96,4 @@ fn with_id(mut response: Response, id: RequestId) -> Response {
         response.headers_mut().insert(REQUEST_ID, id);
     }
     response
-}
-
-fn unavailable(why: &str) -> Failure {
-    Failure { status: Some(503), retry_after: Some(1), ..Failure::refused(Code::UpstreamUnavailable, why) }
 }

@@ -7,7 +7,8 @@ use crate::pipeline::Gateway;
 use crate::wire::Probe;
 
 pub(super) fn answer(probe: &Probe, gateway: &Gateway) -> Answer {
-    let (version, database) = (&*gateway.rules.version_reply(), gateway.odoo.database());
+    let release = gateway.odoo.release();
+    let (version, database) = (&release.reply, gateway.odoo.database());
     match probe {
         Probe::Version => Answer::of(version),
         Probe::VersionText => Answer::of(&version.get("server_version")),

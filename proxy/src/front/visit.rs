@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderValue};
 use odoo_firewall_rules::{Call, Code, Refusal};
 use odoo_firewall_store::Event;
 
-use super::{Firewall, probes, unavailable};
+use super::{Firewall, probes};
 use crate::identity::{Identity, Proof};
 use crate::origin::Origin;
 use crate::outcome::{Answer, Cause, Failure};
@@ -161,11 +161,6 @@ impl<'a> Visit<'a> {
 
     fn start_exchange(&mut self, identity: Arc<Identity>) -> Result<Exchange, Failure> {
         self.identity = Some(Arc::clone(&identity));
-        if self.firewall.gateway.rules.misfit().is_some() {
-            return Err(unavailable(
-                "Odoo has changed, and the firewall's policy no longer fits it. Tell its operator.",
-            ));
-        }
         Exchange::new(Arc::clone(&self.firewall.gateway), self.origin, identity)
     }
 

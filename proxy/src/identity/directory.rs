@@ -6,17 +6,17 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use moka::future::Cache;
-use odoo_firewall_rules::{Code, Style, fold_login};
+use odoo_firewall_rules::{Code, Version, fold_login};
 use odoo_firewall_store::{Store, Token};
 use secrecy::SecretString;
 use tokio::sync::Semaphore;
 
-use super::confirm::{login_of, rejected, uid_of_key, uid_of_login, unshared_login};
+use super::confirm::{rejected, unshared_login};
 use super::proof::{Claim, Identity, Proof, ProofDigest, TokenUse, unauthenticated};
 use super::session::Sessions;
 use super::throttle::Throttle;
 use super::token::Tokens;
-use crate::odoo::{Account, Credential, OdooError};
+use crate::odoo::{Account, Credential, OdooError, Owner};
 use crate::outcome::Failure;
 use crate::schema::LiveRules;
 
@@ -31,12 +31,20 @@ pub struct Identities {
     account: Account,
     rules: Arc<LiveRules>,
     confirmed: Cache<ProofDigest, Arc<Identity>>,
-    /// The uids of proofs that Odoo has accepted before.
-    familiar: Cache<ProofDigest, i64>,
+    /// The owners of proofs that Odoo has accepted before.
+    familiar: Cache<ProofDigest, Familiar>,
     strangers: Semaphore,
     throttle: Throttle,
     tokens: Tokens,
     sessions: Sessions,
+}
+
+#[derive(Clone, Copy)]
+struct Familiar {
+    uid: i64,
+    works_on_json2: bool,
+    /// An upgrade can bring JSON-2.
+    version: Version,
 }
 
 impl Identities {
@@ -84,7 +92,7 @@ impl Identities {
 
     /// Asks Odoo whether the credential still works, for an answer that Odoo itself will not be asked for.
     pub async fn reconfirm(&self, identity: &Identity, address: IpAddr) -> Result<(), Failure> {
-        let confirmed = login_of(&self.account.odoo, &identity.credential, Style::Positional, address).await;
+        let confirmed = required(self.account.odoo.login_of(&identity.credential, Some(address)).await);
         if confirmed.is_err() {
             self.confirmed.invalidate(&identity.digest).await;
         }
@@ -116,16 +124,19 @@ impl Identities {
         digest: ProofDigest,
         from: IpAddr,
     ) -> Result<Arc<Identity>, Failure> {
-        let familiar_uid = self.familiar.get(&digest).await;
+        let version = self.account.odoo.version();
+        let familiar = self.familiar.get(&digest).await;
         let mut _turn = None;
-        if familiar_uid.is_none() {
+        if familiar.is_none() {
             self.throttle.check(proof, from, Instant::now())?;
             _turn = self.strangers.acquire().await.ok();
             self.throttle.check(proof, from, Instant::now())?;
         }
-        let outcome = self.confirm(proof, digest, familiar_uid, from).await;
+        let outcome = self.confirm(proof, digest, familiar.filter(|it| it.version == version), from).await;
         match &outcome {
-            Ok(identity) => self.familiar.insert(digest, identity.credential.uid).await,
+            Ok(Identity { credential: Credential { uid, works_on_json2, .. }, .. }) => {
+                self.familiar.insert(digest, Familiar { uid: *uid, works_on_json2: *works_on_json2, version }).await;
+            }
             Err(failure) if failure.code() == Some(Code::Unauthenticated) => {
                 self.familiar.invalidate(&digest).await;
                 self.throttle.count_failure(proof, from, Instant::now());
@@ -139,7 +150,7 @@ impl Identities {
         &self,
         proof: &Proof,
         digest: ProofDigest,
-        familiar_uid: Option<i64>,
+        familiar: Option<Familiar>,
         from: IpAddr,
     ) -> Result<Identity, Failure> {
         let (proof, session_end) = match proof.claim {
@@ -147,34 +158,51 @@ impl Identities {
             _ => (proof.clone(), None),
         };
         if proof.is_token() {
-            let (token, credential) = self.tokens.open(&proof.secret).await?;
+            let (token, secret) = self.tokens.open(&proof.secret).await?;
             require_own_token(&proof.claim, &token)?;
             let ends = session_end.into_iter().chain(token.expires_at).min().map(instant_of);
             require_unexpired(ends, Instant::now())?;
-            let login = self.name_of(&credential, Style::Positional, from).await?;
+            let (credential, login) = self.ask_odoo(Owner::Uid(token.uid), secret, familiar, from).await?;
             let token = Some(TokenUse { id: token.id, role: Some(token.role).filter(|role| !role.is_empty()) });
             return Ok(Identity { login, credential, token, ends, digest });
         }
-        let uid = match (&proof.claim, familiar_uid) {
-            (Claim::Uid(uid), _) if i32::try_from(*uid).is_err() => return Err(rejected()),
-            (&Claim::Uid(uid), _) | (_, Some(uid)) => uid,
-            (Claim::Login(login), None) => uid_of_login(&self.account.odoo, login, &proof.secret, from).await?,
-            _ if self.account.version >= 19 => uid_of_key(&self.account.odoo, &proof.secret, from).await?,
+        let owner = match &proof.claim {
+            Claim::Uid(uid) if i32::try_from(*uid).is_err() => return Err(rejected()),
+            Claim::Uid(uid) => Owner::Uid(*uid),
+            Claim::Login(login) => Owner::Login(login),
+            _ if self.account.odoo.version() >= Version::FIRST_WITH_JSON2 => Owner::Unnamed,
             _ => return Err(unauthenticated("Before Odoo 19 a key needs its login: use Basic, or a firewall token.")),
         };
-        let style = if matches!(proof.claim, Claim::Bearer) { Style::Named } else { Style::Positional };
-        let credential = Credential { uid, secret: proof.secret };
-        let login = self.name_of(&credential, style, from).await?;
+        let (credential, login) = self.ask_odoo(owner, proof.secret.clone(), familiar, from).await?;
         Ok(Identity { login, credential, token: None, ends: session_end.map(instant_of), digest })
     }
 
-    async fn name_of(&self, credential: &Credential, style: Style, from: IpAddr) -> Result<String, Failure> {
-        let login = login_of(&self.account.odoo, credential, style, from).await?;
+    /// A secret never changes its owner, so a familiar one takes a single call.
+    async fn ask_odoo(
+        &self,
+        owner: Owner<'_>,
+        secret: SecretString,
+        familiar: Option<Familiar>,
+        from: IpAddr,
+    ) -> Result<(Credential, String), Failure> {
+        let odoo = &self.account.odoo;
+        let (credential, mut login) = match familiar {
+            Some(Familiar { uid, works_on_json2, .. }) => {
+                let credential = Credential { uid, secret, works_on_json2 };
+                let login = required(odoo.login_of(&credential, Some(from)).await)?;
+                (credential, login)
+            }
+            None => required(odoo.log_in(owner, &secret, Some(from)).await)?,
+        };
         if self.rules.current().logins_can_repeat() {
-            return unshared_login(&self.account, login, credential.uid).await;
+            login = unshared_login(&self.account, login, credential.uid).await?;
         }
-        Ok(login)
+        Ok((credential, login))
     }
+}
+
+fn required<T>(answer: Result<Option<T>, OdooError>) -> Result<T, Failure> {
+    answer.map_err(|error| Failure::upstream(&error))?.ok_or_else(rejected)
 }
 
 fn require_own_token(claim: &Claim, token: &Token) -> Result<(), Failure> {

@@ -10,5 +10,5 @@ pub mod token;
 
 pub use confirm::rejected;
 pub use directory::Identities;
-pub use proof::{Claim, Identity, Proof, is_api_key};
+pub use proof::{Claim, Identity, Proof};
 pub use session::SESSION_LIFETIME;

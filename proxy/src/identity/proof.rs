@@ -6,7 +6,7 @@ use odoo_firewall_rules::Code;
 use ring::digest::{Context, SHA256};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::odoo::Credential;
+use crate::odoo::{Credential, is_api_key};
 use crate::outcome::Failure;
 
 pub(super) const TOKEN_PREFIX: &str = "ofw_";
@@ -75,12 +75,6 @@ impl Proof {
     pub(super) fn may_be_password(&self) -> bool {
         matches!(self.claim, Claim::Uid(_) | Claim::Login(_)) && !self.is_token() && !is_api_key(&self.secret)
     }
-}
-
-/// Odoo's API keys are 20 random bytes in hex.
-pub fn is_api_key(secret: &SecretString) -> bool {
-    let secret = secret.expose_secret();
-    secret.len() == 40 && secret.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 pub(super) fn unauthenticated(message: &str) -> Failure {

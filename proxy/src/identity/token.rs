@@ -11,7 +11,7 @@ use ring::digest::{SHA256, digest};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
-use super::proof::{TOKEN_PREFIX, is_api_key, unauthenticated};
+use super::proof::{TOKEN_PREFIX, unauthenticated};
 use super::seal::{CryptoError, Seal, random};
 use crate::odoo::Credential;
 use crate::outcome::Failure;
@@ -29,11 +29,6 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// JSON-2 takes no password, whether it comes from the client or from a token.
-    pub fn works_on_json2(&self) -> bool {
-        is_api_key(&self.credential.secret)
-    }
-
     /// The token for the client, and the record for the store.
     pub fn issue(self) -> Result<(SecretString, Token), CryptoError> {
         let text = SecretString::from(format!("{TOKEN_PREFIX}{}", hex::encode(random::<24>()?)));
@@ -83,7 +78,7 @@ impl Tokens {
         Self { store, revoked: ArcSwapOption::empty(), reading: tokio::sync::Mutex::default() }
     }
 
-    pub(super) async fn open(&self, text: &SecretString) -> Result<(Token, Credential), Failure> {
+    pub(super) async fn open(&self, text: &SecretString) -> Result<(Token, SecretString), Failure> {
         let unknown = || unauthenticated("This is not one of the firewall's tokens. Ask its operator for one.");
         let record = self.store.token_by_hash(&hash(text)).await.map_err(|error| Failure::store(&error))?;
         let record = record.ok_or_else(unknown)?;
@@ -91,8 +86,7 @@ impl Tokens {
             return Err(revoked());
         }
         let key = seal(text).ok().and_then(|seal| seal.open(&binding(&record), &record.sealed_key));
-        let credential = Credential { uid: record.uid, secret: key.ok_or_else(unknown)?.into() };
-        Ok((record, credential))
+        Ok((record, key.ok_or_else(unknown)?.into()))
     }
 
     /// One read of the store serves all calls for the length of [`REVOCATION_DELAY`].

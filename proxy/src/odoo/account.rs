@@ -1,58 +1,94 @@
 //! The firewall's own login. It reads the schema and serves commands, and never runs a client's call.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
+use arc_swap::ArcSwap;
 use odoo_firewall_rules::Call;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::sync::Mutex;
 
-use super::client::{Credential, Odoo, positional};
-use super::error::{Fault, OdooError};
+use super::client::{Odoo, positional};
+use super::error::OdooError;
+use super::login::{Credential, Owner};
+use super::pace::Backoff;
 use super::reply::Reply;
+
+/// How long one call waits for a rate limit to let it through.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+const KEY_REFUSED: &str = "Odoo no longer accepts the key of the firewall's own login: it has expired or was revoked. \
+                           Put a new one in the file that FIREWALL_ODOO_KEY_FILE names, or restart with it";
 
 #[derive(Clone)]
 pub struct Account {
     pub odoo: Arc<Odoo>,
     pub login: String,
-    pub credential: Credential,
-    /// Odoo's major version, such as 19.
-    pub version: u32,
-    /// What Odoo's `common.version` answers.
-    pub version_reply: Arc<Value>,
+    key: Arc<Key>,
+    /// Without one, a rate limit is an error at once.
+    backoff: Option<Arc<Mutex<Backoff>>>,
+}
+
+struct Key {
+    credential: ArcSwap<Credential>,
+    is_refused: AtomicBool,
 }
 
 impl Account {
     /// Logs in. An [`OdooError`] stays the error's cause, so that a caller can tell an Odoo that is down.
     pub async fn sign_in(odoo: Arc<Odoo>, login: &str, secret: SecretString) -> anyhow::Result<Self> {
-        let database = odoo.database();
+        let backoff = Some(Arc::new(Mutex::new(Backoff::new(Instant::now()))));
+        let credential = ArcSwap::from_pointee(Credential { uid: 0, secret: secret.clone(), works_on_json2: false });
+        let key = Arc::new(Key { credential, is_refused: AtomicBool::new(false) });
+        let account = Self { odoo, login: login.to_owned(), key, backoff };
         // The key goes only to an address that has answered as an Odoo.
-        let version_reply = odoo.version().await?;
-        let version = major_version(&version_reply).context("Odoo did not say which version it is")?;
-        let uid = match odoo.authenticate(login, &secret, None).await {
-            Err(OdooError::Fault(fault)) if !lacks_postgres(&fault) => {
-                let cause = fault.message.lines().next().unwrap_or(&fault.name);
-                return Err(anyhow!("Odoo cannot open the database {database:?}; check --database ({cause})"));
-            }
-            other => other.context("logging in to Odoo failed")?,
-        };
-        let uid = uid.with_context(|| {
-            format!("Odoo refused the login {login:?} on {database:?}; check the login, and its API key or password")
-        })?;
-        let credential = Credential { uid, secret };
-        Ok(Self { odoo, login: login.to_owned(), credential, version, version_reply: Arc::new(version_reply) })
+        account.ask_version().await?;
+        account.odoo.require_known_version()?;
+        account.key.credential.store(Arc::new(account.confirm(&secret).await?));
+        Ok(account)
     }
 
-    /// The same account, with the version that Odoo says it has now.
-    pub async fn with_present_version(&self) -> anyhow::Result<Self> {
-        let version_reply = self.odoo.version().await?;
-        let version = major_version(&version_reply).context("Odoo did not say which version it is")?;
-        Ok(Self { version, version_reply: Arc::new(version_reply), ..self.clone() })
+    /// The same login, for calls that a client waits for.
+    pub fn without_retries(&self) -> Self {
+        Self { backoff: None, ..self.clone() }
+    }
+
+    pub fn credential(&self) -> Arc<Credential> {
+        self.key.credential.load_full()
+    }
+
+    /// Uses this key from now on, if Odoo accepts it for the same user.
+    pub async fn replace_key(&self, secret: &SecretString) -> anyhow::Result<()> {
+        let credential = self.confirm(secret).await?;
+        ensure!(credential.uid == self.credential().uid, "{:?} is now another user; restart the firewall", self.login);
+        self.key.credential.store(Arc::new(credential));
+        self.key.is_refused.store(false, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Says so if Odoo refused the key when it was last used.
+    pub fn key_problem(&self) -> Option<&'static str> {
+        self.key.is_refused.load(Ordering::Relaxed).then_some(KEY_REFUSED)
+    }
+
+    pub async fn ask_version(&self) -> anyhow::Result<()> {
+        let asked = self.paced(|| async {
+            let outcome = self.odoo.ask_version().await;
+            match outcome.as_ref().err().and_then(anyhow::Error::downcast_ref) {
+                Some(limited @ OdooError::RateLimited { .. }) => Err(limited.clone()),
+                _ => Ok(outcome),
+            }
+        });
+        asked.await?.map(drop)
     }
 
     pub async fn send(&self, call: &Call) -> Result<Reply, OdooError> {
-        self.odoo.call(&self.credential, call, None).await
+        let outcome = self.paced(|| async { self.odoo.call(&self.credential(), call, None).await }).await;
+        self.note_key(outcome)
     }
 
     /// Calls a method as `execute_kw` does. `args` is a JSON array and `kwargs` a JSON object.
@@ -65,26 +101,79 @@ impl Account {
     ) -> Result<T, OdooError> {
         self.send(&positional(model, method, args, kwargs)).await?.parse()
     }
+
+    pub async fn document(&self, path: &str) -> Result<Reply, OdooError> {
+        self.paced(|| async { self.odoo.document(&self.credential().secret, path, None).await }).await
+    }
+
+    async fn confirm(&self, secret: &SecretString) -> anyhow::Result<Credential> {
+        let (login, database) = (&self.login, self.odoo.database());
+        let unknown_database =
+            |cause: &str| anyhow!("Odoo cannot open the database {database:?}; check --database ({cause})");
+        let user = match self.paced(|| self.odoo.log_in(Owner::Login(login), secret, None)).await {
+            Err(OdooError::Fault(fault)) if !fault.is_transient() => {
+                return Err(unknown_database(fault.message.lines().next().unwrap_or(&fault.name)));
+            }
+            // This is how JSON-2 says that it has no such database.
+            Err(error) if error.is_missing_route() => return Err(unknown_database(&error.to_string())),
+            other => other.context("logging in to Odoo failed")?,
+        };
+        user.map(|(credential, _)| credential).with_context(|| {
+            format!(
+                "Odoo refused the login {login:?} on {database:?}; check the login, and its API key or password. \
+                 A key may have expired"
+            )
+        })
+    }
+
+    /// A refusal of this login's key must not be taken for a missing right, nor for a fault in a client's key.
+    fn note_key(&self, outcome: Result<Reply, OdooError>) -> Result<Reply, OdooError> {
+        let is_refused = match &outcome {
+            Ok(_) => false,
+            Err(error) if error.is_access_denied() => true,
+            Err(_) => return outcome,
+        };
+        self.key.is_refused.store(is_refused, Ordering::Relaxed);
+        outcome.map_err(|_| OdooError::NotSent(KEY_REFUSED.to_owned()))
+    }
+
+    /// Repeats a call that a rate limit turns away, and slows the later ones down.
+    async fn paced<T, F>(&self, call: impl Fn() -> F) -> Result<T, OdooError>
+    where
+        F: Future<Output = Result<T, OdooError>>,
+    {
+        let Some(backoff) = &self.backoff else { return call().await };
+        let mut first_refusal = None;
+        loop {
+            let turn = Some(backoff.lock().await).filter(|backoff| backoff.is_slowed());
+            if let Some(backoff) = &turn {
+                tokio::time::sleep_until(backoff.next_call().into()).await;
+            }
+            let sent = Instant::now();
+            let outcome = call().await;
+            let mut backoff = match turn {
+                Some(backoff) => backoff,
+                None => backoff.lock().await,
+            };
+            let Err(OdooError::RateLimited { cause, retry_after }) = outcome else {
+                backoff.accept(sent, Instant::now());
+                return outcome;
+            };
+            if !backoff.is_slowed() {
+                tracing::info!("{cause}, so the firewall's own calls slow down");
+            }
+            backoff.refuse(sent, Instant::now(), retry_after);
+            if backoff.next_call() > *first_refusal.get_or_insert(sent) + PATIENCE {
+                return outcome;
+            }
+        }
+    }
 }
 
 /// Whether an error says that Odoo is away for now, rather than that something is set up wrongly.
 pub fn is_passing(error: &anyhow::Error) -> bool {
     match error.downcast_ref::<OdooError>() {
-        Some(OdooError::NotSent(_) | OdooError::Unknown(_)) => true,
-        Some(OdooError::Fault(fault)) => lacks_postgres(fault),
-        None => false,
-    }
-}
-
-/// Odoo raises the same exception when its PostgreSQL is down and when the database's name is wrong.
-fn lacks_postgres(fault: &Fault) -> bool {
-    fault.name.ends_with("OperationalError") && !fault.message.contains("does not exist")
-}
-
-/// Odoo Online reports its version as text, such as `saas~18`.
-fn major_version(version_reply: &Value) -> Option<u32> {
-    match version_reply.pointer("/server_version_info/0")? {
-        Value::String(text) => text.trim_start_matches(|letter: char| !letter.is_ascii_digit()).parse().ok(),
-        number => number.as_u64()?.try_into().ok(),
+        Some(OdooError::Fault(fault)) => fault.is_transient(),
+        other => other.is_some(),
     }
 }

@@ -2,13 +2,14 @@
 
 use std::error::Error;
 use std::net::IpAddr;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
+use arc_swap::ArcSwap;
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION, USER_AGENT};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION, RETRY_AFTER, USER_AGENT};
 use http::uri::PathAndQuery;
 use http::{HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use http_body_util::{BodyExt, Full};
@@ -16,15 +17,19 @@ use hyper::body::Body;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use odoo_firewall_outbound::{Connector, Proxy, Trust, connector, is_tls_failure, proxy_login};
-use odoo_firewall_rules::{Call, Style};
+use odoo_firewall_rules::{Call, Style, Version};
 use secrecy::{ExposeSecret, SecretString};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::timeout as within;
+use tokio::time::{sleep, timeout as within};
+use tower_service::Service;
 use url::Url;
 
 use super::error::OdooError;
+use super::login::Credential;
+use super::pace::RateLimit;
+use super::release::Release;
 use super::reply::Reply;
 use super::stopwatch;
 use crate::limits::MIB;
@@ -53,17 +58,13 @@ pub struct Settings {
     pub timeout: Duration,
     /// How many calls may wait for Odoo at one time.
     pub max_calls: usize,
+    /// How many calls may go to Odoo in a second.
+    pub max_rate: Option<f64>,
+    /// A version to serve although the shipped data does not cover it.
+    pub accepted_version: Option<Version>,
     pub max_reply_bytes: usize,
     /// The cap on all large replies held at one time.
     pub reply_bytes_in_flight: usize,
-}
-
-/// What Odoo checks on each call.
-#[derive(Clone, Debug)]
-pub struct Credential {
-    pub uid: i64,
-    /// An API key or a password.
-    pub secret: SecretString,
 }
 
 pub struct Odoo {
@@ -77,7 +78,10 @@ pub struct Odoo {
     /// One pool for each thread, so that a call never wakes another thread to use its connection.
     pools: [OnceLock<Client<Connector, Full<Bytes>>>; POOLS],
     turns: Semaphore,
+    rate: Option<RateLimit>,
     memory: MemoryBudget,
+    release: ArcSwap<Release>,
+    is_answering: AtomicBool,
 }
 
 /// A call whose arguments bind as on `execute_kw`. `args` is a JSON array and `kwargs` a JSON object.
@@ -102,6 +106,9 @@ impl Odoo {
             pools: [const { OnceLock::new() }; POOLS],
             turns: Semaphore::new(settings.max_calls),
             memory: MemoryBudget::new(settings.reply_bytes_in_flight),
+            rate: settings.max_rate.map(|rate| RateLimit::new(rate, Instant::now())),
+            release: ArcSwap::from_pointee(Release { version: Version::NEWEST, reply: Value::Null }),
+            is_answering: AtomicBool::new(false),
             json_rpc,
             settings,
         })
@@ -119,48 +126,91 @@ impl Odoo {
         &self.settings.database
     }
 
-    /// Runs `call` as the owner of `credential`, on behalf of the client at `from`.
-    pub async fn call(&self, credential: &Credential, call: &Call, from: Option<IpAddr>) -> Result<Reply, OdooError> {
-        match call.style {
-            Style::Named => self.json2(&credential.secret, &call.model, &call.method, &call.kwargs, from).await,
-            Style::Positional => {
-                let Call { model, method, args, kwargs, .. } = call;
-                let secret = credential.secret.expose_secret();
-                let arguments = (self.database(), credential.uid, secret, model, method, args, kwargs);
-                self.service("object", "execute_kw", &arguments, from).await
-            }
-        }
+    /// What Odoo said when it was last asked.
+    pub fn release(&self) -> Arc<Release> {
+        self.release.load_full()
     }
 
-    /// What `common.version` answers. The error's cause is an [`OdooError`] only if waiting may help.
-    pub async fn version(&self) -> anyhow::Result<Value> {
-        const CALL: &[u8] =
-            br#"{"jsonrpc":"2.0","method":"call","id":1,"params":{"service":"common","method":"version","args":[]}}"#;
+    pub fn version(&self) -> Version {
+        self.release.load().version
+    }
+
+    pub fn require_known_version(&self) -> anyhow::Result<()> {
+        self.release.load().require_known(self.settings.accepted_version)
+    }
+
+    /// Runs `call` as the owner of `credential`, on behalf of the client at `from`.
+    ///
+    /// Odoo logs a warning for each call to `/jsonrpc`, and will remove it, so JSON-2 takes whatever it can.
+    pub async fn call(&self, credential: &Credential, call: &Call, from: Option<IpAddr>) -> Result<Reply, OdooError> {
+        let Call { model, method, args, kwargs, style } = call;
+        if *style == Style::Named {
+            return self.json2(&credential.secret, model, method, kwargs, from).await;
+        }
+        let mut unbound = None;
+        if let Some(named) = credential.works_on_json2.then(|| call.named_arguments(self.version())).flatten() {
+            match self.json2(&credential.secret, model, method, &Members(named), from).await {
+                // An addon may have given the method's parameters other names.
+                Err(OdooError::Fault(fault)) if fault.is_binding_error() => unbound = Some(OdooError::Fault(fault)),
+                Err(OdooError::Fault(fault)) => return Err(OdooError::Fault(fault.into_json_rpc_form())),
+                Ok(reply) if call.creates_one() => return Ok(reply.only_item()),
+                other => return other,
+            }
+        }
+        let secret = credential.secret.expose_secret();
+        let arguments = (self.database(), credential.uid, secret, model, method, args, kwargs);
+        let outcome = self.service("object", "execute_kw", &arguments, from).await;
+        outcome.map_err(|error| unbound.filter(|_| error.is_missing_route()).unwrap_or(error))
+    }
+
+    /// Asks Odoo which version it is. The error's cause is an [`OdooError`] only if waiting may help.
+    pub async fn ask_version(&self) -> anyhow::Result<Version> {
         let no_odoo = format!("no Odoo answers at {}; check --upstream", self.upstream());
-        let (status, body) = match self.send(self.request(self.json_rpc.clone(), CALL.to_vec(), None)?).await {
+        let reply = match self.version_reply().await.and_then(|reply| reply.parse()) {
+            Ok(reply) => reply,
             Err(OdooError::NotSent(cause)) if cause.starts_with(TLS_FAILED) => {
                 return Err(anyhow!("{cause}; check --upstream, and give a private authority with --upstream-ca"));
             }
-            other => other.context(no_odoo.clone())?,
+            Err(error @ OdooError::RateLimited { .. }) => return Err(error.into()),
+            Err(error @ OdooError::Foreign(status)) if !status.is_server_error() => bail!("{no_odoo}: {error}"),
+            Err(error) => return Err(error).context(no_odoo),
         };
-        let is_away = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-        let version = Reply::from_json_rpc(status, body).and_then(|reply| reply.parse());
-        version.map_err(|error| if is_away { anyhow::Error::new(error) } else { anyhow!("{error}") }).context(no_odoo)
+        let release = Release::from_reply(reply).context(no_odoo)?;
+        let version = release.version;
+        self.release.store(Arc::new(release));
+        Ok(version)
     }
 
-    /// The uid of `login`, if Odoo accepts `secret` for it.
-    pub async fn authenticate(
-        &self,
-        login: &str,
-        secret: &SecretString,
-        from: Option<IpAddr>,
-    ) -> Result<Option<i64>, OdooError> {
-        let arguments = (self.database(), login, secret.expose_secret(), Map::new());
-        Ok(self.service("common", "authenticate", &arguments, from).await?.parse::<Value>()?.as_i64())
+    /// Both routes give the same answer. A web server in front may let only one of them through.
+    async fn version_reply(&self) -> Result<Reply, OdooError> {
+        if self.version() >= Version::FIRST_WITH_JSON2 {
+            match self.web("/web/webclient/version_info").await {
+                Err(OdooError::Foreign(status)) if !status.is_server_error() => {}
+                other => return other,
+            }
+        }
+        self.service("common", "version", &[(); 0], None).await
+    }
+
+    /// Whether Odoo is up. While it has been answering, a connection is proof enough, and uses up no call.
+    pub async fn probe(&self) -> anyhow::Result<()> {
+        let connects = async || self.connector.clone().call(self.json_rpc.clone()).await.is_ok();
+        if self.is_answering.load(Ordering::Relaxed) && connects().await {
+            return Ok(());
+        }
+        match self.ask_version().await {
+            Err(error) if !matches!(error.downcast_ref(), Some(OdooError::RateLimited { .. })) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Calls a route of Odoo's web client that needs no login and takes no arguments.
+    pub async fn web(&self, path: &str) -> Result<Reply, OdooError> {
+        self.json_rpc(self.uri(&[path])?, &Map::new(), None).await
     }
 
     /// Calls a method of one of Odoo's RPC services. `arguments` serialises as a list.
-    pub async fn service(
+    pub(super) async fn service(
         &self,
         service: &str,
         method: &str,
@@ -173,21 +223,24 @@ impl Odoo {
             method: &'a str,
             args: A,
         }
+        self.json_rpc(self.json_rpc.clone(), &Params { service, method, args: arguments }, from).await
+    }
+
+    async fn json_rpc(&self, uri: Uri, params: &impl Serialize, from: Option<IpAddr>) -> Result<Reply, OdooError> {
         let mut body = Vec::with_capacity(512);
         body.extend_from_slice(br#"{"jsonrpc":"2.0","method":"call","id":1,"params":"#);
-        serde_json::to_writer(&mut body, &Params { service, method, args: arguments }).map_err(not_sent)?;
+        serde_json::to_writer(&mut body, params).map_err(not_sent)?;
         body.push(b'}');
-        let (status, body) = self.send(self.request(self.json_rpc.clone(), body, from)?).await?;
-        Reply::from_json_rpc(status, body)
+        self.send(self.request(uri, body, from)?, Reply::from_json_rpc).await
     }
 
     /// Calls `/json/2`, where the API key alone says who calls.
-    pub async fn json2(
+    pub(super) async fn json2(
         &self,
         key: &SecretString,
         model: &str,
         method: &str,
-        arguments: &Map<String, Value>,
+        arguments: &impl Serialize,
         from: Option<IpAddr>,
     ) -> Result<Reply, OdooError> {
         let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte));
@@ -198,8 +251,7 @@ impl Odoo {
         serde_json::to_writer(&mut body, arguments).map_err(not_sent)?;
         let mut request = self.request(self.uri(&["/json/2/", model, "/", method])?, body, from)?;
         request.headers_mut().insert(AUTHORIZATION, bearer(key)?);
-        let (status, body) = self.send(request).await?;
-        Reply::from_json2(status, body)
+        self.send(request, Reply::from_json2).await
     }
 
     /// Fetches a JSON document that Odoo serves to the holder of an API key.
@@ -207,8 +259,7 @@ impl Odoo {
         let mut request = self.request(self.uri(&[path])?, Vec::new(), from)?;
         *request.method_mut() = Method::GET;
         request.headers_mut().insert(AUTHORIZATION, bearer(key)?);
-        let (status, body) = self.send(request).await?;
-        Reply::from_json2(status, body)
+        self.send(request, Reply::from_json2).await
     }
 
     fn uri(&self, pieces: &[&str]) -> Result<Uri, OdooError> {
@@ -241,15 +292,33 @@ impl Odoo {
         Ok(request)
     }
 
-    async fn send(&self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Bytes), OdooError> {
-        let (Settings { timeout, max_calls, .. }, started) = (&self.settings, Instant::now());
+    async fn send(
+        &self,
+        request: Request<Full<Bytes>>,
+        read: fn(StatusCode, Bytes) -> Result<Reply, OdooError>,
+    ) -> Result<Reply, OdooError> {
+        let started = Instant::now();
+        let outcome = self.send_in_turn(request).await.and_then(|(status, body)| read(status, body));
+        stopwatch::add(started.elapsed());
+        let is_answering = matches!(outcome, Ok(_) | Err(OdooError::Fault(_) | OdooError::RateLimited { .. }));
+        // Every thread reads this flag, so it is written only when it changes.
+        if self.is_answering.load(Ordering::Relaxed) != is_answering {
+            self.is_answering.store(is_answering, Ordering::Relaxed);
+        }
+        outcome
+    }
+
+    async fn send_in_turn(&self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Bytes), OdooError> {
+        let Settings { timeout, max_calls, .. } = &self.settings;
         let Ok(Ok(turn)) = within(LONGEST_WAIT_FOR_A_TURN.min(*timeout / 2), self.turns.acquire()).await else {
-            stopwatch::add(started.elapsed());
             return Err(OdooError::NotSent(format!("Odoo is busy with {max_calls} other calls (--upstream-calls)")));
         };
-        let outcome = within(*timeout, self.round_trip(request, turn)).await;
-        stopwatch::add(started.elapsed());
-        outcome.unwrap_or_else(|_| {
+        if let Some(rate) = &self.rate {
+            let cause = "More calls wait for Odoo than --upstream-rate lets through";
+            let wait = rate.reserve(Instant::now());
+            sleep(wait.map_err(|wait| OdooError::RateLimited { cause, retry_after: Some(wait) })?).await;
+        }
+        within(*timeout, self.round_trip(request, turn)).await.unwrap_or_else(|_| {
             Err(OdooError::Unknown(format!("Odoo did not answer within {} s (--upstream-timeout)", timeout.as_secs())))
         })
     }
@@ -274,6 +343,11 @@ impl Odoo {
         // Kept while waiting for memory, a turn could block the very calls that would free some.
         drop(turn);
         let (head, mut body) = response.into_parts();
+        if head.status == StatusCode::TOO_MANY_REQUESTS {
+            let seconds = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
+            let retry_after = seconds.map(|seconds: u16| Duration::from_secs(seconds.into()));
+            return Err(OdooError::RateLimited { cause: "Odoo's host is limiting the rate of calls", retry_after });
+        }
         let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let mut buffer = BodyBuffer::new(&self.memory, limit, announced).map_err(too_large)?;
         buffer.believe_announcement().await;
@@ -297,6 +371,15 @@ impl Odoo {
                 .pool_timer(TokioTimer::new())
                 .build(self.connector.clone())
         }))
+    }
+}
+
+/// Serialises as an object, without a copy of the values.
+struct Members<'a>(Vec<(&'a str, &'a Value)>);
+
+impl Serialize for Members<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().copied())
     }
 }
 

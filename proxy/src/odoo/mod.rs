@@ -3,11 +3,15 @@
 mod account;
 mod client;
 mod error;
+mod login;
+mod pace;
+mod release;
 mod reply;
 mod stopwatch;
 
 pub use account::{Account, is_passing};
-pub use client::{Credential, Odoo, Settings, positional};
+pub use client::{Odoo, Settings, positional};
 pub use error::{Fault, OdooError};
+pub use login::{Credential, Owner, is_api_key};
 pub use reply::Reply;
 pub use stopwatch::timed;

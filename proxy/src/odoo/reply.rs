@@ -52,24 +52,33 @@ impl Reply {
         serde_json::from_slice(&self.0).map_err(|_| OdooError::Unknown("Odoo's result has an unexpected form".into()))
     }
 
+    /// The id in a list of one id. Anything else stays as it is.
+    pub(super) fn only_item(self) -> Self {
+        self.parse::<[i64; 1]>().map_or(self, |[id]| Self::new(id.to_string()))
+    }
+
     pub(super) fn from_json2(status: StatusCode, body: Bytes) -> Result<Self, OdooError> {
         if status == StatusCode::OK {
-            return Ok(Self(body));
+            // A page that a web server gives in Odoo's place starts like no JSON value.
+            let is_json = body.trim_ascii_start().first().is_some_and(|first| b"[{\"tfnNI-0123456789".contains(first));
+            return if is_json { Ok(Self(body)) } else { Err(OdooError::Foreign(status)) };
         }
-        let Exception { name, message, debug } = serde_json::from_slice(&body).map_err(|_| not_from_odoo(status))?;
-        Err(OdooError::Fault(Fault { name, message, status: status.as_u16(), debug }))
+        let Exception { name, message, debug } =
+            serde_json::from_slice(&body).map_err(|_| OdooError::Foreign(status))?;
+        Err(OdooError::Fault(Fault { name, message, status: status.as_u16(), debug, over_json_rpc: false }))
     }
 
     pub(super) fn from_json_rpc(status: StatusCode, body: Bytes) -> Result<Self, OdooError> {
         if status != StatusCode::OK {
-            return Err(not_from_odoo(status));
+            return Err(OdooError::Foreign(status));
         }
         if let Some(result) = result_in_usual_envelope(&body) {
             return Ok(Self(body.slice_ref(result)));
         }
-        match serde_json::from_slice(&body).map_err(|_| not_from_odoo(status))? {
+        match serde_json::from_slice(&body).map_err(|_| OdooError::Foreign(status))? {
             Envelope { error: Some(EnvelopeError { data }), .. } => {
-                Err(OdooError::Fault(Fault { debug: data.debug, ..Fault::named(data.name, data.message) }))
+                let fault = Fault::named(data.name, data.message);
+                Err(OdooError::Fault(Fault { debug: data.debug, over_json_rpc: true, ..fault }))
             }
             Envelope { result: Some(result), .. } => Ok(Self(body.slice_ref(result.get().as_bytes()))),
             // Odoo leaves `result` out when a method returns None.
@@ -85,16 +94,6 @@ fn result_in_usual_envelope(body: &[u8]) -> Option<&[u8]> {
     Some(rest.trim_ascii().strip_suffix(b"}")?.trim_ascii_end())
 }
 
-fn not_from_odoo(status: StatusCode) -> OdooError {
-    let cause = format!("Odoo's address answered HTTP {status} with something that is not an answer of Odoo's API");
-    // A web server in front gives these instead of passing the request on. After any other, Odoo may have run it.
-    if matches!(status.as_u16(), 301 | 308 | 401 | 403 | 404 | 405 | 413 | 429) {
-        OdooError::NotSent(cause)
-    } else {
-        OdooError::Unknown(cause)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -103,8 +102,8 @@ mod tests {
         match Reply::from_json_rpc(StatusCode::from_u16(status).unwrap(), body.into()) {
             Ok(reply) => String::from_utf8(reply.json().to_vec()).unwrap(),
             Err(OdooError::Fault(fault)) => format!("fault {} {}", fault.status, fault.message),
-            Err(OdooError::NotSent(_)) => "not sent".into(),
-            Err(OdooError::Unknown(_)) => "unknown".into(),
+            Err(error) if error.is_unsent() => "not sent".into(),
+            Err(_) => "unknown".into(),
         }
     }
 

@@ -11,9 +11,16 @@ use super::files::Watch;
 use crate::front::Firewall;
 use crate::odoo::is_passing;
 use crate::pipeline::policy_revision;
+use crate::schema::Standing;
 
 const LAST_RECORDED: &str = "policy_revision";
 const TIME_BETWEEN_TRIES: Duration = Duration::from_secs(1);
+
+/// Whether this is the policy that was last in force on the store.
+pub async fn standing(store: &Store, policy: &Policy) -> odoo_firewall_store::Result<Standing> {
+    let is_last = store.setting(LAST_RECORDED).await? == Some(policy_revision(policy));
+    Ok(if is_last { Standing::Accepted } else { Standing::New })
+}
 
 /// Records the policy that a server starts with, if it was changed while none ran.
 pub async fn record_start(store: &Store, policy: &Policy) -> odoo_firewall_store::Result<()> {

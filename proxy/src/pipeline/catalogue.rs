@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use odoo_firewall_rules::{Call, Code, Model, Visibility};
+use odoo_firewall_rules::{Call, Code, Visibility};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -15,10 +15,8 @@ impl Exchange {
     pub async fn models(&self) -> Result<Answer, Failure> {
         self.reconfirm().await?;
         let schema = self.rules.schema();
-        // Odoo 14 does not tell a mixin from an SQL view. The few mixins that it lets anyone read have no columns.
-        let has_records = |model: &&Model| !model.mixin || schema.fields(model).any(|it| it.stored && it.name != "id");
         let granted = schema.models().filter(|model| self.role.in_effect().can_read(&model.name));
-        let mut granted: Vec<_> = granted.filter(has_records).collect();
+        let mut granted: Vec<_> = granted.filter(|model| !model.mixin).collect();
         granted.sort_by_key(|model| &model.name);
         let listed = self.listed_models().await?;
         let unlisted = granted.iter().filter(|model| listed.is_none() || model.transient);
@@ -37,7 +35,7 @@ impl Exchange {
         struct Listed {
             model: String,
         }
-        if self.gateway.account.version < 17 {
+        if self.rules.schema().version().major < 17 {
             return Ok(None);
         }
         let listed: Vec<Listed> =
@@ -64,7 +62,7 @@ impl Exchange {
             "login": self.identity.login,
             "uid": self.identity.credential.uid,
             "role": self.role.name(),
-            "odoo_version": self.gateway.account.version,
+            "odoo_version": self.rules.schema().version().major,
             "default_rows": self.role.limits().default_rows,
             "max_rows": self.role.limits().max_rows,
         })))
@@ -74,7 +72,7 @@ impl Exchange {
     pub async fn session_info(&self) -> Result<Answer, Failure> {
         let uid = self.identity.credential.uid;
         let context: Value = self.ask_for(&positional("res.users", "context_get", json!([]), json!({}))).await?;
-        let version = &self.gateway.account.version_reply;
+        let version = &self.gateway.odoo.release().reply;
         Ok(Answer::of(&json!({
             "uid": uid,
             "username": self.identity.login,

@@ -40,7 +40,12 @@ pub struct Exchange {
 impl Exchange {
     /// Refuses a caller that the policy gives no role.
     pub fn new(gateway: Arc<Gateway>, origin: Origin, identity: Arc<Identity>) -> Result<Self, Failure> {
-        let rules = gateway.rules.current();
+        let upgraded = || {
+            Failure::unavailable(
+                "Odoo has been upgraded, and the firewall has no rules for this version yet. Try again, or tell its operator.",
+            )
+        };
+        let rules = gateway.rules.for_call().ok_or_else(upgraded)?;
         let role = role_of(&identity, &rules)?;
         let budget = gateway.budgets.of(&identity.login);
         Ok(Self { gateway, origin, identity, rules, role, paging: false, idempotency_key: None, budget })
@@ -178,7 +183,7 @@ impl Exchange {
             OdooError::Fault(Fault { name, message, status, .. }) => {
                 tracing::debug!(request = %self.origin.id, model = call.model, method = call.method, name, "Odoo raised");
                 let message = self.role.error_message(&name, &message);
-                Fault { name, message, status, debug: String::new() }.into()
+                Fault { name, message, status, ..Fault::default() }.into()
             }
             unanswered => Failure::upstream(&unanswered),
         }
@@ -232,6 +237,11 @@ fn filtered(permit: &Permit, visible: &VisibleRecords, reply: Reply) -> Result<A
 fn role_of(identity: &Identity, rules: &Rules) -> Result<Arc<Role>, Failure> {
     let token_role = identity.token.as_ref().and_then(|token| token.role.as_deref());
     let role = token_role.map_or_else(|| rules.role_for(&identity.login), |name| rules.role(name));
+    if role.is_some_and(|role| role.mismatch().is_some()) {
+        return Err(Failure::unavailable(
+            "Odoo has changed, and this role of the firewall's policy no longer fits it. Tell its operator.",
+        ));
+    }
     role.cloned().ok_or_else(|| {
         let message = match token_role {
             Some(name) => format!("The policy no longer has this token's role, {name:?}. Ask for a new token."),

@@ -10,7 +10,7 @@ use super::rights::OdooRights;
 use crate::budgets::Budgets;
 use crate::identity::Identities;
 use crate::odoo::{Account, Odoo};
-use crate::schema::LiveRules;
+use crate::schema::{LiveRules, Standing};
 
 /// How far behind each other replicas' hourly budgets can be.
 const BUDGET_SHARING_INTERVAL: Duration = Duration::from_secs(1);
@@ -28,8 +28,14 @@ pub struct Gateway {
 
 impl Gateway {
     /// Loads the schema, and starts the background work on the current runtime.
-    pub async fn start(account: Account, store: Store, policy: Arc<Policy>) -> anyhow::Result<Arc<Self>> {
-        let rules = Arc::new(LiveRules::load(account.clone(), store.clone(), policy).await?);
+    pub async fn start(
+        account: Account,
+        store: Store,
+        policy: Arc<Policy>,
+        standing: Standing,
+    ) -> anyhow::Result<Arc<Self>> {
+        let rules = Arc::new(LiveRules::load(account.clone(), store.clone(), policy, standing).await?);
+        let account = account.without_retries();
         let gateway = Arc::new(Self {
             odoo: Arc::clone(&account.odoo),
             identities: Identities::new(&account, &store, Arc::clone(&rules))?,

@@ -1,120 +1,155 @@
-//! Reads the whole schema from Odoo.
+//! Reads the schema from Odoo: a few lists, and then one call for each model that is not known as it is now.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::time::{Duration, Instant};
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use odoo_firewall_rules::{FieldFacts, ModelFacts, Snapshot, is_falsy};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use odoo_firewall_rules::Snapshot;
+use odoo_firewall_store::Store;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
+use super::facts::{Description, FieldRow, ModelRow, model_facts};
+use super::fingerprint::{Fingerprint, digest_of};
 use crate::odoo::{Account, OdooError};
 
 /// Enough to keep several of Odoo's workers busy while leaving some for its users.
 const CONCURRENT_CALLS: usize = 4;
+/// A slow crawl saves its progress this often, so that a restart resumes it.
+const TIME_BETWEEN_SAVES: Duration = Duration::from_secs(30);
 
-#[derive(Deserialize)]
-struct ModelRow {
-    model: String,
-    #[serde(default, deserialize_with = "text")]
-    name: Option<String>,
-    transient: bool,
-    #[serde(rename = "abstract")]
-    mixin: Option<bool>,
-    #[serde(default, deserialize_with = "text")]
-    order: Option<String>,
-}
+const MODEL_COLUMNS: [&str; 6] = ["model", "name", "transient", "abstract", "order", "access_ids"];
+const FIELD_COLUMNS: [&str; 11] = [
+    "model",
+    "name",
+    "ttype",
+    "store",
+    "field_description",
+    "relation",
+    "related",
+    "depends",
+    "compute",
+    "relation_field",
+    "relation_table",
+];
 
-/// A row of `ir.model.fields`. It lists fields that `fields_get` keeps from this login, but lacks what code declares.
-#[derive(Deserialize)]
-struct FieldRow {
-    model: String,
-    name: String,
-    ttype: String,
-    store: bool,
-    #[serde(deserialize_with = "text")]
-    field_description: Option<String>,
-    #[serde(deserialize_with = "text")]
-    relation: Option<String>,
-    #[serde(deserialize_with = "text")]
-    related: Option<String>,
-    #[serde(deserialize_with = "text")]
-    depends: Option<String>,
-    #[serde(deserialize_with = "text")]
-    compute: Option<String>,
-    #[serde(deserialize_with = "text")]
-    relation_field: Option<String>,
-    #[serde(deserialize_with = "text")]
-    relation_table: Option<String>,
-}
-
-/// A field as `fields_get` gives it.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Description {
-    #[serde(rename = "type")]
-    kind: String,
-    #[serde(deserialize_with = "text")]
-    string: Option<String>,
-    #[serde(deserialize_with = "text")]
-    relation: Option<String>,
-    #[serde(deserialize_with = "text")]
-    related: Option<String>,
-    #[serde(deserialize_with = "paths")]
-    depends: Vec<String>,
-    #[serde(deserialize_with = "flag")]
-    store: bool,
-    #[serde(deserialize_with = "flag")]
-    searchable: bool,
-}
-
-/// Odoo passes on whatever a module wrote, such as `store="True"`, and takes it as Python does.
-fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    Value::deserialize(deserializer).map(|value| !is_falsy(&value))
-}
-
-fn paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    match Value::deserialize(deserializer)? {
-        none if is_falsy(&none) => Ok(Vec::new()),
-        paths => Vec::deserialize(paths).map_err(|error| D::Error::custom(format!("`depends`: {error}"))),
-    }
-}
-
-/// Odoo writes no text as `false`, and before version 15 a path as a list of names.
-fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let text = match Value::deserialize(deserializer)? {
-        Value::String(text) => text,
-        Value::Array(names) => names.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("."),
-        _ => String::new(),
-    };
-    Ok(Some(text).filter(|text| !text.is_empty()))
-}
-
-/// Reads every model and field. Shows a progress bar when standard error is a terminal.
+/// Reads every model and field, and keeps nothing.
 pub async fn crawl(account: &Account) -> anyhow::Result<Snapshot> {
-    let (model_rows, field_rows) =
-        tokio::try_join!(model_rows(account), field_rows(account)).map_err(|error| explain(account, error))?;
-    let mut listed: BTreeMap<String, BTreeMap<String, FieldFacts>> = BTreeMap::new();
-    for row in field_rows {
-        listed.entry(row.model.clone()).or_default().insert(row.name.clone(), row.into());
+    let fingerprint = Fingerprint::take(account).await?;
+    Crawl { account, store: None, fingerprint: &fingerprint, snapshot: Snapshot::default() }.run().await
+}
+
+/// The fingerprint is taken before a crawl, so a change during the crawl shows at the next check.
+/// The stored copy only saves time, so a store that is away does not keep the rules behind Odoo.
+pub(super) async fn snapshot(account: &Account, store: &Store, fingerprint: &Fingerprint) -> anyhow::Result<Snapshot> {
+    let stored = store.schema().await.ok().flatten();
+    match stored.and_then(|stored| Some((serde_json::from_str(&stored.json).ok()?, stored.fingerprint))) {
+        Some((snapshot, digest)) if digest == fingerprint.digest(account) => Ok(snapshot),
+        stale => {
+            tracing::info!("reading Odoo's schema");
+            let snapshot = stale.map(|(snapshot, _)| snapshot).unwrap_or_default();
+            Crawl { account, store: Some(store), fingerprint, snapshot }.run().await
+        }
+    }
+}
+
+struct Crawl<'a> {
+    account: &'a Account,
+    store: Option<&'a Store>,
+    fingerprint: &'a Fingerprint,
+    /// What is known already, which may be out of date.
+    snapshot: Snapshot,
+}
+
+/// A model's rows in Odoo's lists.
+struct Listed {
+    row: ModelRow,
+    fields: Vec<FieldRow>,
+    has_foreign_keys: bool,
+    digest: String,
+}
+
+impl Crawl<'_> {
+    async fn run(mut self) -> anyhow::Result<Snapshot> {
+        let mut listed = self.list().await?;
+        let names: HashSet<_> = listed.iter().map(|model| model.row.model.clone()).collect();
+        // Calls side by side shorten the first start. A serving firewall is in no hurry.
+        let at_once = if self.snapshot.models.is_empty() { CONCURRENT_CALLS } else { 1 };
+        self.snapshot.version = self.account.odoo.version();
+        self.snapshot.models.retain(|name, _| names.contains(name));
+        listed.retain(|it| self.snapshot.models.get(&it.row.model).is_none_or(|known| known.digest != it.digest));
+        let outcome = self.describe_all(listed, at_once).await;
+        self.save(outcome.is_ok()).await;
+        outcome.map(|()| self.snapshot)
     }
 
-    let progress = ProgressBar::new(model_rows.len() as u64)
-        .with_style(ProgressStyle::with_template("Reading Odoo's schema {bar:30} {pos}/{len} models")?);
-    let mut descriptions = stream::iter(model_rows)
-        .map(|row| async move { describe(account, &row.model).await.map(|described| (row, described)) })
-        .buffer_unordered(CONCURRENT_CALLS);
-    let mut models = BTreeMap::new();
-    while let Some(next) = descriptions.next().await {
-        let (row, described) = next.map_err(|error| explain(account, error))?;
-        let fields = listed.remove(&row.model).unwrap_or_default();
-        models.insert(row.model.clone(), model_facts(row, fields, described));
-        progress.inc(1);
+    async fn list(&self) -> anyhow::Result<Vec<Listed>> {
+        #[derive(Deserialize)]
+        struct ForeignKey {
+            model: (i64, IgnoredAny),
+        }
+        let account = self.account;
+        let present = account.call("ir.model", "fields_get", json!([MODEL_COLUMNS, ["type"]]), json!({})).await;
+        let present: Map<String, Value> = present.map_err(|error| explain(account, error))?;
+        let columns: Vec<&str> = present.keys().map(String::as_str).collect();
+        let models: Vec<ModelRow> = rows(account, "ir.model", json!([]), &columns).await?;
+        let fields: Vec<FieldRow> = rows(account, "ir.model.fields", json!([]), &FIELD_COLUMNS).await?;
+        let keys: Vec<ForeignKey> =
+            rows(account, "ir.model.constraint", json!([["type", "=", "f"]]), &["model"]).await?;
+        let with_keys: HashSet<i64> = keys.iter().map(|key| key.model.0).collect();
+
+        // A module's code can change any model. A custom field changes only the models that have it.
+        let from_code: Vec<_> =
+            fields.iter().filter(|field| !field.name.starts_with("x_") && !field.model.starts_with("x_")).collect();
+        let code = digest_of(&(self.fingerprint.reader(account), from_code));
+        let mut by_model = BTreeMap::<_, Vec<_>>::new();
+        for field in fields {
+            by_model.entry(field.model.clone()).or_default().push(field);
+        }
+        let listed = models.into_iter().map(|row| {
+            let (fields, has_foreign_keys) =
+                (by_model.remove(&row.model).unwrap_or_default(), with_keys.contains(&row.id));
+            Listed { digest: digest_of(&(&code, &row, &fields, has_foreign_keys)), row, fields, has_foreign_keys }
+        });
+        Ok(listed.collect())
     }
-    progress.finish_and_clear();
-    Ok(Snapshot { version: account.version, models })
+
+    /// Shows a progress bar when standard error is a terminal.
+    async fn describe_all(&mut self, listed: Vec<Listed>, at_once: usize) -> anyhow::Result<()> {
+        let (account, mut saved) = (self.account, Instant::now());
+        let progress = ProgressBar::new(listed.len() as u64)
+            .with_style(ProgressStyle::with_template("Reading Odoo's schema {bar:30} {pos}/{len} models")?);
+        let mut answers = stream::iter(listed)
+            .map(|model| async move { describe(account, &model.row.model).await.map(|described| (model, described)) })
+            .buffer_unordered(at_once);
+        while let Some(answer) = answers.next().await {
+            let (Listed { row, fields, has_foreign_keys, digest }, described) = answer?;
+            let name = row.model.clone();
+            let mut facts = model_facts(row, fields, described, has_foreign_keys);
+            facts.digest = digest;
+            self.snapshot.models.insert(name, facts);
+            progress.inc(1);
+            if saved.elapsed() > TIME_BETWEEN_SAVES {
+                tracing::info!("read {} of {} models", progress.position(), progress.length().unwrap_or_default());
+                self.save(false).await;
+                saved = Instant::now();
+            }
+        }
+        progress.finish_and_clear();
+        Ok(())
+    }
+
+    /// An unfinished copy matches no fingerprint.
+    async fn save(&self, is_whole: bool) {
+        let (Some(store), Ok(json)) = (self.store, serde_json::to_string(&self.snapshot)) else { return };
+        let digest = if is_whole { self.fingerprint.digest(self.account) } else { "unfinished".to_owned() };
+        if let Err(error) = store.save_schema(&digest, &json).await {
+            tracing::warn!(%error, "the schema was not saved, and the next start will read it again");
+        }
+    }
 }
 
 /// Names the missing right, when that is why the schema cannot be read.
@@ -129,40 +164,34 @@ pub(super) fn explain(account: &Account, error: OdooError) -> anyhow::Error {
     }
 }
 
-async fn model_rows(account: &Account) -> Result<Vec<ModelRow>, OdooError> {
-    let wanted = ["model", "name", "transient", "abstract", "order"];
-    let present: Map<String, Value> =
-        account.call("ir.model", "fields_get", json!([wanted]), json!({"attributes": ["type"]})).await?;
-    let fields: Vec<&String> = present.keys().collect();
-    account.call("ir.model", "search_read", json!([[]]), json!({"fields": fields})).await
+async fn rows<T: DeserializeOwned>(
+    account: &Account,
+    model: &str,
+    domain: Value,
+    fields: &[&str],
+) -> anyhow::Result<Vec<T>> {
+    let rows = account.call(model, "search_read", json!([domain]), json!({"fields": fields, "order": "id"})).await;
+    let rows: Vec<Value> = rows.map_err(|error| explain(account, error))?;
+    let read = |row: &Value| {
+        T::deserialize(row).with_context(|| {
+            let name: Vec<_> = ["model", "name"].iter().filter_map(|key| row.get(key)?.as_str()).collect();
+            format!("Odoo's row of {model} for {} cannot be read", name.join("."))
+        })
+    };
+    rows.iter().map(read).collect()
 }
 
-async fn field_rows(account: &Account) -> Result<Vec<FieldRow>, OdooError> {
-    let fields = [
-        "model",
-        "name",
-        "ttype",
-        "store",
-        "field_description",
-        "relation",
-        "related",
-        "depends",
-        "compute",
-        "relation_field",
-        "relation_table",
-    ];
-    account.call("ir.model.fields", "search_read", json!([[]]), json!({"fields": fields, "order": "id"})).await
-}
-
-async fn describe(account: &Account, model: &str) -> Result<BTreeMap<String, Description>, OdooError> {
+async fn describe(account: &Account, model: &str) -> anyhow::Result<BTreeMap<String, Description>> {
     let attributes = ["type", "string", "relation", "related", "depends", "store", "searchable"];
     let described = match account.call(model, "fields_get", json!([]), json!({"attributes": attributes})).await {
+        Ok(Value::Object(described)) => described,
+        Ok(_) => return Err(anyhow!("Odoo's `fields_get` of {model} gives no object of fields")),
         // Some models cannot describe themselves. Their fields stay undescribed, which the rules treat with caution.
-        Err(error @ OdooError::Fault(_)) if !error.is_access_denied() => {
-            tracing::debug!(model, %error, "Odoo did not describe a model");
+        Err(OdooError::Fault(fault)) if !fault.is_transient() => {
+            tracing::debug!(model, error = fault.name, "Odoo did not describe a model");
             Map::new()
         }
-        other => other?,
+        Err(error) => return Err(error).context(format!("reading the fields of {model} failed")),
     };
     let readable = |(name, description): (String, Value)| match Description::deserialize(description) {
         Ok(description) => Some((name, description)),
@@ -172,54 +201,4 @@ async fn describe(account: &Account, model: &str) -> Result<BTreeMap<String, Des
         }
     };
     Ok(described.into_iter().filter_map(readable).collect())
-}
-
-fn model_facts(
-    row: ModelRow,
-    mut fields: BTreeMap<String, FieldFacts>,
-    described: BTreeMap<String, Description>,
-) -> ModelFacts {
-    for (name, description) in described {
-        let (code, inverse) = fields.remove(&name).map(|listed| (listed.code, listed.inverse)).unwrap_or_default();
-        let Description { kind, string, relation, related, depends, store, searchable } = description;
-        let label = string.unwrap_or_default();
-        let facts = FieldFacts {
-            kind,
-            label,
-            relation,
-            related,
-            depends,
-            stored: store,
-            searchable,
-            described: true,
-            code,
-            inverse,
-        };
-        fields.insert(name, facts);
-    }
-    ModelFacts {
-        label: row.name.unwrap_or(row.model),
-        transient: row.transient,
-        mixin: row.mixin.unwrap_or_else(|| !fields.contains_key("write_date")),
-        order: row.order.unwrap_or_else(|| "id".to_owned()),
-        fields,
-    }
-}
-
-impl From<FieldRow> for FieldFacts {
-    fn from(row: FieldRow) -> Self {
-        let depends = row.depends.iter().flat_map(|list| list.split(',')).map(|path| path.trim().to_owned());
-        Self {
-            depends: depends.filter(|path| !path.is_empty()).collect(),
-            kind: row.ttype,
-            label: row.field_description.unwrap_or_default(),
-            relation: row.relation,
-            related: row.related,
-            stored: row.store,
-            searchable: row.store,
-            described: false,
-            code: row.compute,
-            inverse: row.relation_field.or(row.relation_table),
-        }
-    }
 }

@@ -1,19 +1,22 @@
 //! The compiled rules that calls are decided by, replaced as a whole when the policy or Odoo's schema changes.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
-use odoo_firewall_rules::{Policy, PolicyError, Rules, Schema, Snapshot};
+use odoo_firewall_rules::{Policy, PolicyError, Rules, Schema};
 use odoo_firewall_store::Store;
-use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::{crawl, fingerprint, logins};
-use crate::odoo::Account;
+use super::fingerprint::{Fingerprint, Probe};
+use super::{crawl, drift, logins, rights};
+use crate::odoo::{Account, is_passing};
 
 /// However many clients misspell names, Odoo is asked about its schema no more often than this.
 const TIME_BETWEEN_CHECKS: Duration = Duration::from_secs(2);
+/// How long a call that names something new waits for the schema to be read.
+const PATIENCE_WITH_CRAWL: Duration = Duration::from_secs(30);
 /// How long a reload that names no new login waits for Odoo to confirm the old ones.
 const PATIENCE_WITH_OLD_LOGINS: Duration = Duration::from_millis(500);
 
@@ -21,40 +24,50 @@ pub struct LiveRules {
     account: Account,
     store: Store,
     current: ArcSwap<Rules>,
-    /// The newest schema, even if the policy does not fit it. Whoever replaces the rules holds this lock.
-    schema: Mutex<Arc<Schema>>,
-    misfit: ArcSwapOption<String>,
+    /// Whoever replaces the rules holds this lock.
+    replacing: Mutex<()>,
     last_check: Mutex<Check>,
-    confirmed: ArcSwap<Confirmed>,
+    confirmed_at: ArcSwap<Instant>,
+    /// Why the rules are behind Odoo, or may be.
+    behind: ArcSwapOption<String>,
+    /// A client has called since the last check.
+    is_in_use: AtomicBool,
 }
 
 struct Check {
-    fingerprint: String,
+    fingerprint: Fingerprint,
     at: Option<Instant>,
 }
 
-struct Confirmed {
-    at: Instant,
-    version_reply: Arc<Value>,
+/// Whether a policy has been in force on this store before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// A name that Odoo lacks may be misspelt.
+    New,
+    /// A name that Odoo lacks has vanished since.
+    Accepted,
 }
 
 impl LiveRules {
     /// A policy that does not fit Odoo gives an error whose cause is a `PolicyError`.
-    pub async fn load(account: Account, store: Store, policy: Arc<Policy>) -> anyhow::Result<Self> {
-        let fingerprint = fingerprint(&account).await?;
+    pub async fn load(account: Account, store: Store, policy: Arc<Policy>, standing: Standing) -> anyhow::Result<Self> {
+        let fingerprint = Fingerprint::take(&account).await?;
         let schema = read_schema(&account, &store, &fingerprint).await?;
-        let rules = compile(policy, Arc::clone(&schema)).await?;
+        let rules = compile(policy, schema, standing).await?;
+        if let Some(error) = unusable(&rules) {
+            return Err(error.clone().into());
+        }
         check_logins(&account, &rules).await?;
-        warn_of_watched_roles(&rules);
-        let confirmed = Confirmed { at: Instant::now(), version_reply: Arc::clone(&account.version_reply) };
+        report(&rules);
         Ok(Self {
             account,
             store,
             current: ArcSwap::from_pointee(rules),
-            schema: Mutex::new(schema),
-            misfit: ArcSwapOption::empty(),
+            replacing: Mutex::default(),
             last_check: Mutex::new(Check { fingerprint, at: None }),
-            confirmed: ArcSwap::from_pointee(confirmed),
+            confirmed_at: ArcSwap::from_pointee(Instant::now()),
+            behind: ArcSwapOption::empty(),
+            is_in_use: AtomicBool::new(false),
         })
     }
 
@@ -62,32 +75,65 @@ impl LiveRules {
         self.current.load_full()
     }
 
-    /// Why the rules no longer describe Odoo, if so. No call may be decided by them then.
-    pub fn misfit(&self) -> Option<Arc<String>> {
-        self.misfit.load_full()
+    /// The rules to decide a client's call by. There are none for a version whose schema has not been read.
+    pub fn for_call(&self) -> Option<Arc<Rules>> {
+        if !self.is_in_use.load(Ordering::Relaxed) {
+            self.is_in_use.store(true, Ordering::Relaxed);
+        }
+        Some(self.current()).filter(|rules| rules.schema().version() == self.account.odoo.version())
+    }
+
+    /// Why the firewall is not ready, as far as the rules go. Anyone may ask, so it names nothing in the policy.
+    pub fn problem(&self) -> Option<String> {
+        let (rules, version) = (self.current(), self.account.odoo.version());
+        if let Err(error) = self.account.odoo.require_known_version() {
+            Some(error.to_string())
+        } else if let Some(problem) = self.account.key_problem() {
+            Some(problem.to_owned())
+        } else if let Some(cause) = self.behind.load_full() {
+            Some(format!("Odoo's schema is no longer followed: {cause}"))
+        } else if rules.schema().version() != version {
+            Some(format!("Odoo is now version {version}, and its schema is being read"))
+        } else {
+            unusable(&rules).map(|_| "the policy no longer fits Odoo's schema; the log says how".to_owned())
+        }
     }
 
     /// The time since Odoo last confirmed the schema.
     pub fn schema_age(&self) -> Duration {
-        self.confirmed.load().at.elapsed()
+        self.confirmed_at.load().elapsed()
     }
 
-    /// What Odoo's `common.version` answered then.
-    pub fn version_reply(&self) -> Arc<Value> {
-        Arc::clone(&self.confirmed.load().version_reply)
-    }
-
-    /// The rules for Odoo's schema as it is now, unless that was checked a moment ago.
-    pub async fn refreshed(&self) -> Arc<Rules> {
-        let mut check = self.last_check.lock().await;
-        if check.at.is_none_or(|at| at.elapsed() >= TIME_BETWEEN_CHECKS) {
-            if let Err(error) = self.follow_schema(&mut check).await {
-                // The old rules stay safe, as they serve no name that they do not know.
-                tracing::warn!("the schema was not refreshed: {error:#}");
-            }
-            check.at = Some(Instant::now());
-        }
+    /// The rules for Odoo's schema as it is now, unless that was checked a moment ago or takes long to read.
+    pub async fn refreshed(self: &Arc<Self>) -> Arc<Rules> {
+        let rules = Arc::clone(self);
+        let checking = tokio::spawn(async move { rules.check(None).await });
+        let _ = tokio::time::timeout(PATIENCE_WITH_CRAWL, checking).await;
         self.current()
+    }
+
+    /// Runs for ever. A module can change what a known field derives from, which no client's call would show.
+    pub async fn follow(&self, interval: Duration) {
+        self.name_missing_groups().await;
+        for probe in Probe::ROTATION.into_iter().cycle() {
+            tokio::time::sleep(interval).await;
+            // Hosted Odoo counts calls, so an idle firewall makes only one.
+            let is_idle = !self.is_in_use.swap(false, Ordering::Relaxed) && self.problem().is_none();
+            self.check(is_idle.then_some(probe)).await;
+        }
+    }
+
+    /// Follows Odoo's schema. With a probe, only if that one shows a change.
+    async fn check(&self, probe: Option<Probe>) {
+        let mut check = self.last_check.lock().await;
+        if check.at.is_some_and(|at| at.elapsed() < TIME_BETWEEN_CHECKS) {
+            return;
+        }
+        if let Err(error) = self.follow_schema(&mut check, probe).await {
+            // The old rules stay safe, as they serve no name that they do not know.
+            tracing::warn!("the schema was not refreshed: {error:#}");
+        }
+        check.at = Some(Instant::now());
     }
 
     /// Puts another policy in force. After an error, the old one still is.
@@ -95,7 +141,7 @@ impl LiveRules {
         match self.adopt_on_known_schema(Arc::clone(&policy)).await {
             // It may name a field that is new in Odoo.
             Err(error) if error.is::<PolicyError>() => {
-                self.follow_schema(&mut *self.last_check.lock().await).await?;
+                self.follow_schema(&mut *self.last_check.lock().await, None).await?;
                 self.adopt_on_known_schema(policy).await
             }
             outcome => outcome,
@@ -103,8 +149,9 @@ impl LiveRules {
     }
 
     async fn adopt_on_known_schema(&self, policy: Arc<Policy>) -> anyhow::Result<()> {
-        let schema = self.schema.lock().await;
-        let (old, new) = (self.current(), compile(policy, Arc::clone(&schema)).await?);
+        let _replacing = self.replacing.lock().await;
+        let old = self.current();
+        let new = compile(policy, Arc::clone(old.schema()), Standing::New).await?;
         let checking = check_logins(&self.account, &new);
         let vetted = logins::named(old.policy());
         let is_vetted = old.policy().has_default_role()
@@ -116,45 +163,71 @@ impl LiveRules {
         } else {
             checking.await?;
         }
-        warn_of_watched_roles(&new);
-        self.put_in_force(Ok(new));
+        report(&new);
+        self.current.store(Arc::new(new));
         Ok(())
     }
 
-    async fn follow_schema(&self, check: &mut Check) -> anyhow::Result<()> {
-        let account = self.account.with_present_version().await?;
-        let fingerprint = fingerprint(&account).await?;
-        if fingerprint != check.fingerprint {
-            let newest = read_schema(&account, &self.store, &fingerprint).await?;
-            let mut schema = self.schema.lock().await;
-            *schema = Arc::clone(&newest);
-            tracing::info!("Odoo's schema changed");
-            self.put_in_force(compile(Arc::clone(self.current().policy()), newest).await);
+    async fn follow_schema(&self, check: &mut Check, probe: Option<Probe>) -> anyhow::Result<()> {
+        let changed = self.change_since(&check.fingerprint, probe).await;
+        // An Odoo that is away makes the firewall unready by itself, and only for as long as it is away.
+        let fingerprint = changed.map_err(|error| if is_passing(&error) { error } else { self.fall_behind(error) })?;
+        if let Some(fingerprint) = fingerprint {
+            self.move_to(&fingerprint).await.map_err(|error| self.fall_behind(error))?;
             check.fingerprint = fingerprint;
         }
-        self.confirmed.store(Arc::new(Confirmed { at: Instant::now(), version_reply: account.version_reply }));
+        self.behind.store(None);
+        self.confirmed_at.store(Arc::new(Instant::now()));
         Ok(())
     }
 
-    /// A hidden field that was renamed, say, would otherwise be served under rules that know nothing of the change.
-    fn put_in_force(&self, rules: anyhow::Result<Rules>) {
-        let misfit = match rules {
-            Ok(rules) if rules.schema().version() == self.account.version => {
-                self.current.store(Arc::new(rules));
-                None
-            }
-            Ok(rules) => Some(format!("Odoo is now version {}; restart the firewall", rules.schema().version())),
-            Err(error) => Some(format!("the policy no longer fits Odoo's schema; correct it: {error:#}")),
-        };
-        if let Some(misfit) = &misfit {
-            tracing::error!("all calls are refused: {misfit}");
+    async fn change_since(&self, known: &Fingerprint, probe: Option<Probe>) -> anyhow::Result<Option<Fingerprint>> {
+        if let Some(probe) = probe
+            && known.still_holds(probe, &self.account).await?
+        {
+            return Ok(None);
         }
-        self.misfit.store(misfit.map(Arc::new));
+        Ok(Some(Fingerprint::take(&self.account).await?).filter(|present| present != known))
+    }
+
+    async fn move_to(&self, fingerprint: &Fingerprint) -> anyhow::Result<()> {
+        if self.account.odoo.version() != self.current().schema().version() {
+            // The upgrade may have brought JSON-2.
+            self.account.replace_key(&self.account.credential().secret).await?;
+        }
+        let schema = read_schema(&self.account, &self.store, fingerprint).await?;
+        let replacing = self.replacing.lock().await;
+        let rules = compile(Arc::clone(self.current().policy()), schema, Standing::Accepted).await?;
+        let rules = Arc::new(rules);
+        self.current.store(Arc::clone(&rules));
+        drop(replacing);
+        tracing::info!("Odoo's schema changed");
+        report(&rules);
+        self.name_missing_groups().await;
+        Ok(())
+    }
+
+    fn fall_behind(&self, error: anyhow::Error) -> anyhow::Error {
+        self.behind.store(Some(Arc::new(format!("{error:#}"))));
+        error
+    }
+
+    async fn name_missing_groups(&self) {
+        match rights::missing_groups(&self.account, &self.current()).await {
+            Ok(sentence) => sentence.into_iter().for_each(|sentence| tracing::warn!("{sentence}")),
+            Err(error) => tracing::warn!(%error, "the groups of the firewall's login were not checked"),
+        }
     }
 }
 
-async fn compile(policy: Arc<Policy>, schema: Arc<Schema>) -> anyhow::Result<Rules> {
-    Ok(tokio::task::spawn_blocking(|| Rules::compile(policy, schema)).await??)
+async fn compile(policy: Arc<Policy>, schema: Arc<Schema>, standing: Standing) -> anyhow::Result<Rules> {
+    let compile = if standing == Standing::New { Rules::compile } else { Rules::compile_accepted };
+    Ok(tokio::task::spawn_blocking(move || compile(policy, schema)).await??)
+}
+
+/// The first role's fault, if no role can serve a call.
+fn unusable(rules: &Rules) -> Option<&PolicyError> {
+    rules.roles().map(|role| role.mismatch()).collect::<Option<Vec<_>>>()?.into_iter().next()
 }
 
 async fn check_logins(account: &Account, rules: &Rules) -> anyhow::Result<()> {
@@ -162,28 +235,14 @@ async fn check_logins(account: &Account, rules: &Rules) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn warn_of_watched_roles(rules: &Rules) {
+fn report(rules: &Rules) {
+    drift::log(rules);
     for role in rules.roles().filter(|role| role.watched()) {
         tracing::warn!("the role `{}` is only watched: its calls are recorded, not refused", role.name());
     }
 }
 
-async fn read_schema(account: &Account, store: &Store, fingerprint: &str) -> anyhow::Result<Arc<Schema>> {
-    let snapshot = snapshot(account, store, fingerprint).await?;
+async fn read_schema(account: &Account, store: &Store, fingerprint: &Fingerprint) -> anyhow::Result<Arc<Schema>> {
+    let snapshot = crawl::snapshot(account, store, fingerprint).await?;
     Ok(Arc::new(tokio::task::spawn_blocking(|| Schema::new(snapshot)).await?))
-}
-
-/// The fingerprint is taken before a crawl, so a change during the crawl shows at the next check.
-/// The stored copy only saves time, so a store that is away does not keep the rules behind Odoo.
-async fn snapshot(account: &Account, store: &Store, fingerprint: &str) -> anyhow::Result<Snapshot> {
-    let stored = store.schema().await.ok().flatten().filter(|stored| stored.fingerprint == fingerprint);
-    if let Some(Ok(snapshot)) = stored.map(|stored| serde_json::from_str(&stored.json)) {
-        return Ok(snapshot);
-    }
-    tracing::info!("reading Odoo's schema, which takes some seconds");
-    let snapshot = crawl(account).await?;
-    if let Err(error) = store.save_schema(fingerprint, &serde_json::to_string(&snapshot)?).await {
-        tracing::warn!(%error, "the schema was not saved, and the next start will read it again");
-    }
-    Ok(snapshot)
 }

@@ -32,9 +32,8 @@ impl Health {
         }
         let serving = self.state.serving.get().ok_or_else(|| self.state.waits_for.load().to_string())?;
         let gateway = &serving.firewall.gateway;
-        if gateway.rules.misfit().is_some() {
-            // The cause names the policy's rules, and anyone may ask here.
-            return Err("the policy no longer fits Odoo's schema; the log says how".to_owned());
+        if let Some(problem) = gateway.rules.problem() {
+            return Err(problem);
         }
         let mut last_look = self.last_look.lock().await;
         if let Some((_, found)) = last_look.as_ref().filter(|(at, _)| at.elapsed() < TRUSTED_FOR) {
@@ -53,6 +52,7 @@ impl Health {
             let Gateway { store, rules, .. } = &*serving.firewall.gateway;
             metrics.store_lag.set(store.lag().as_secs_f64());
             metrics.schema_age.set(rules.schema_age().as_secs_f64());
+            metrics.show_drift(&rules.current());
             let counting = async { tokio::try_join!(store.count_unknown_outcomes(), store.count_waiting_approvals()) };
             if let Ok(Ok((unknown, waiting))) = timeout(PATIENCE, counting).await {
                 metrics.unknown_outcomes.set(unknown);
@@ -65,7 +65,7 @@ impl Health {
 
 /// An Odoo that is merely busy is no reason to take every replica out of service.
 async fn odoo_answers(gateway: &Gateway) -> Result<(), String> {
-    match timeout(PATIENCE, gateway.odoo.version()).await {
+    match timeout(PATIENCE, gateway.odoo.probe()).await {
         Ok(Err(error)) => Err(format!("waiting for Odoo: {error:#}")),
         _ => Ok(()),
     }

@@ -2,7 +2,7 @@
 //! as its ids and read again.
 
 use odoo_firewall_rules::json::Reader;
-use odoo_firewall_rules::{Permit, Style, VisibleRecords};
+use odoo_firewall_rules::{Permit, VisibleRecords};
 use odoo_firewall_store::{Conclusion, Created, Outcome};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -76,14 +76,13 @@ pub fn brief(permit: &Permit, result: &Value) -> Value {
     }
 }
 
-/// On `execute_kw`, the `create` of one record gives its id, and not a list.
+/// A `create` gives its ids in the form that the caller's protocol has.
 pub fn shaped(permit: &Permit, result: Value) -> Value {
     let call = permit.call();
     if returns(call) != Returns::Created {
         return result;
     }
-    let is_one = call.style == Style::Positional && call.args.first().is_some_and(Value::is_object);
-    if is_one { created_id(&result).into() } else { ids_in(&result).into() }
+    if call.creates_one() { created_id(&result).into() } else { ids_in(&result).into() }
 }
 
 pub fn committed(job: Job, kept: Vec<Kept>) -> (Conclusion, Stored) {

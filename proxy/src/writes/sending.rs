@@ -1,6 +1,6 @@
 //! Sends a job to Odoo once, and concludes from the answer what became of it.
 
-use odoo_firewall_rules::{Permit, Style};
+use odoo_firewall_rules::Permit;
 use odoo_firewall_store::{Conclusion, Outcome};
 use serde_json::Value;
 
@@ -40,7 +40,7 @@ pub async fn directly(exchange: &Exchange, permit: &Permit) -> Ending {
             Ending::NotLoaded { step: 0, report }
         }
         Ok(result) => Ending::Results(vec![result]),
-        Err(error) => Ending::Error { step: Some(0), error: doubted(error, permit.call().style) },
+        Err(error) => Ending::Error { step: Some(0), error: doubted(error) },
     }
 }
 
@@ -67,7 +67,7 @@ pub async fn through_action(
             Stop::Step(step) => Ending::Error { step: Some(step), error: OdooError::Fault(fault) },
             Stop::Unmarked => {
                 let step = order.noted_step(&fault, lookup).await;
-                Ending::Error { step, error: doubted(OdooError::Fault(fault), job.style()) }
+                Ending::Error { step, error: doubted(OdooError::Fault(fault)) }
             }
             Stop::AfterCommit => midway(),
         },
@@ -76,12 +76,12 @@ pub async fn through_action(
 }
 
 /// An error after the commit, or the loss of the database during it, is no proof of a rollback.
-fn doubted(error: OdooError, style: Style) -> OdooError {
-    let OdooError::Fault(Fault { name, debug, .. }) = &error else { return error };
+fn doubted(error: OdooError) -> OdooError {
+    let OdooError::Fault(Fault { name, debug, over_json_rpc, .. }) = &error else { return error };
     // A traceback indents the source that it quotes, and not the message, which may quote the caller.
     let ran = |source: &&str| debug.lines().any(|line| line.starts_with("    ") && line.contains(source));
     let during = name.starts_with("psycopg2.") && ran(&"_cnx.commit()");
-    if during || AFTER_COMMIT.iter().any(ran) || style == Style::Positional && AFTER_POSITIONAL_COMMIT.iter().any(ran) {
+    if during || AFTER_COMMIT.iter().any(ran) || *over_json_rpc && AFTER_POSITIONAL_COMMIT.iter().any(ran) {
         return OdooError::Unknown(format!("Odoo failed with {name} during or after its commit"));
     }
     error
@@ -100,8 +100,6 @@ pub fn conclusion(job: Job, ending: &Ending, exchange: &Exchange) -> Conclusion 
             ..answers::committed(job, kept.clone()).0
         },
         Ending::NotLoaded { .. } => Conclusion::new(Outcome::Failed, "Odoo refused the rows, and loaded none"),
-        Ending::Error { error: OdooError::NotSent(why), .. } => Conclusion::new(Outcome::NotSent, why),
-        Ending::Error { error: OdooError::Unknown(why), .. } => Conclusion::new(Outcome::Unknown, why),
         Ending::Error { error: error @ OdooError::Fault(fault), step } => {
             let fault = storable(fault, job, exchange);
             let at = job.named_step(*step).map(|step| format!("step {step}: ")).unwrap_or_default();
@@ -111,6 +109,8 @@ pub fn conclusion(job: Job, ending: &Ending, exchange: &Exchange) -> Conclusion 
             let failed = Conclusion::new(Outcome::Failed, &format!("{at}{}: {}{doubt}", fault.name, fault.message));
             Conclusion { answer: (!is_rolled_back).then(|| Stored::Fault(fault).to_text()), ..failed }
         }
+        Ending::Error { error, .. } if error.is_unsent() => Conclusion::new(Outcome::NotSent, &error.to_string()),
+        Ending::Error { error, .. } => Conclusion::new(Outcome::Unknown, &error.to_string()),
     }
 }
 

@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::pattern::{all_fields_named, fields_named};
-use crate::policy::{Link, Policy};
-use crate::schema::{Field, FieldId, Kind, LABEL, Model, Schema};
-use crate::shipped::{Shipped, View};
+use super::Unclassified;
+use crate::pattern::{all_fields_named, fields_named, split_member};
+use crate::policy::{Link, Policy, View};
+use crate::schema::{Field, FieldId, Kind, LABEL, Model, ModelId, Schema};
+use crate::shipped::Shipped;
+
+pub(crate) const UNDESCRIBED: &str =
+    "is not described to the firewall's login, so its sources are unknown: grant that login its group";
 
 #[derive(Debug, Clone)]
 pub(super) struct Edge {
@@ -33,6 +37,9 @@ pub(crate) struct Graph {
     pub(super) triggers: HashMap<FieldId, Vec<usize>>,
     /// Fields that may give anything away: known copies, and those whose sources are unknown.
     pub(super) suspects: Vec<Edge>,
+    /// For each model, what derives from fields that it lacks. If it lost them to a new name, they still do.
+    pub(super) from_missing: HashMap<ModelId, Vec<Edge>>,
+    pub(crate) unclassified: Unclassified,
     /// The related fields that show each field.
     pub(crate) views_of: HashMap<FieldId, Vec<FieldId>>,
 }
@@ -41,23 +48,25 @@ impl Graph {
     pub fn new(schema: &Schema, shipped: &Shipped, policy: &Policy) -> Self {
         let mut graph = Self::default();
         let (tables, version) = (&shipped.tables, schema.version());
-        let mut accounted: HashSet<FieldId> = all_fields_named(schema, &tables.cleared).iter().map(|f| f.id).collect();
+        let cleared = [&tables.cleared.fields, &policy.cleared.fields].map(|names| all_fields_named(schema, names));
+        let cleared: HashSet<FieldId> = cleared.iter().flatten().map(|field| field.id).collect();
+        let mut accounted = cleared.clone();
         graph.add_declared(schema, shipped);
         graph.add_inverses(schema);
         for link in tables.link.iter().chain(&policy.link).filter(|link| link.versions.include(version)) {
             accounted.extend(graph.add_link(schema, link));
         }
-        for view in tables.view.iter().filter(|view| view.versions.include(version)) {
-            graph.add_view(schema, view);
+        for view in tables.view.iter().chain(&policy.view).filter(|view| view.versions.include(version)) {
+            accounted.extend(graph.add_view(schema, view));
         }
-        // Some versions do not tell a mixin from a view.
-        let is_view = |model: &Model| tables.view.iter().any(|view| view.model == model.name);
-        let with_records = schema.models().filter(|model| !model.mixin || is_view(model));
+        graph.add_outdated(schema, policy);
+        let with_records = schema.models().filter(|model| !model.mixin);
         for field in with_records.flat_map(|model| schema.fields(model)).filter(|it| !accounted.contains(&it.id)) {
             if let Some(why) = unproven(schema, field) {
                 graph.suspects.push(Edge { to: field.id, why: why.into(), basis: Basis::Unproven });
             }
         }
+        graph.unclassified = Unclassified::new(schema, shipped, policy, &cleared, &accounted);
         graph
     }
 
@@ -127,6 +136,9 @@ impl Graph {
         if !anything.is_empty() {
             self.suspects.extend(targets.iter().map(edge));
         }
+        for model in sources.iter().filter_map(|name| model_that_lacks(schema, name)) {
+            self.from_missing.entry(model.id).or_default().extend(targets.iter().map(edge));
+        }
         let sources = all_fields_named(schema, &sources);
         if link.within_model {
             let mut by_model = HashMap::<_, Vec<Edge>>::default();
@@ -144,17 +156,56 @@ impl Graph {
         targets.iter().map(|field| field.id).collect()
     }
 
-    fn add_view(&mut self, schema: &Schema, view: &View) {
-        let Some(model) = schema.model(&view.model) else { return };
+    /// Gives the stored columns whose sources the entry names.
+    fn add_view(&mut self, schema: &Schema, view: &View) -> Vec<FieldId> {
+        let Some(model) = schema.model(&view.model) else { return Vec::new() };
         let why: Arc<str> = "shows it through an SQL view".into();
+        let mirrors: Vec<_> = view.mirrors.iter().filter_map(|name| schema.model(name)).collect();
+        let mut classified = Vec::new();
         for column in schema.fields(model).filter(|field| field.name != "id" && field.name != LABEL) {
-            let mirrored = view.mirrors.iter().filter_map(|name| schema.field(schema.model(name)?, &column.name));
-            let listed = view.columns.get(&column.name).into_iter().flatten();
-            for source in mirrored.chain(listed.flat_map(|name| fields_named(schema, name))) {
-                self.add(source.id, column.id, &why);
+            let listed = view.columns.get(&column.name);
+            let mut sources: Vec<_> = mirrors.iter().filter_map(|model| schema.field(model, &column.name)).collect();
+            if column.stored && (listed.is_some() || !sources.is_empty()) {
+                classified.push(column.id);
+            }
+            for name in listed.into_iter().flatten() {
+                sources.extend(fields_named(schema, name));
+                if let Some(model) = model_that_lacks(schema, name) {
+                    let edge = Edge { to: column.id, why: why.clone(), basis: Basis::Derived };
+                    self.from_missing.entry(model.id).or_default().push(edge);
+                }
+            }
+            sources.iter().for_each(|source| self.add(source.id, column.id, &why));
+        }
+        classified
+    }
+
+    /// A policy's link whose names Odoo has lost since it was loaded. Either end may live on under another name.
+    fn add_outdated(&mut self, schema: &Schema, policy: &Policy) {
+        let why: Arc<str> = "is in a link of the policy that names a field which Odoo no longer has".into();
+        let columns = policy.view.iter().flat_map(|view| {
+            view.columns.iter().map(|(column, from)| (from, vec![format!("{}.{column}", &*view.model)]))
+        });
+        let links = policy.link.iter().map(|link| (&link.from, link.to.iter().map(|name| name.to_string()).collect()));
+        for (from, to) in links.chain(columns) {
+            let edge = |field: &Field| Edge { to: field.id, why: why.clone(), basis: Basis::Derived };
+            let renamed = to.iter().filter_map(|name| model_that_lacks(schema, name));
+            let mut edges: Vec<_> = renamed.flat_map(|model| schema.fields(model)).map(edge).collect();
+            if from.iter().any(|name| **name == *Link::ANYTHING || fields_named(schema, name).is_empty()) {
+                edges.extend(all_fields_named(schema, &to).into_iter().map(edge));
+                self.suspects.extend(edges);
+            } else if !edges.is_empty() {
+                for source in all_fields_named(schema, from) {
+                    self.edges.entry(source.id).or_default().extend(edges.iter().cloned());
+                }
             }
         }
     }
+}
+
+/// The model of a `model.field` name, if it exists and has no such field.
+pub(super) fn model_that_lacks<'s>(schema: &'s Schema, name: &str) -> Option<&'s Model> {
+    schema.model(split_member(name).0).filter(|_| fields_named(schema, name).is_empty())
 }
 
 /// The many2one that a one2many lists.
@@ -170,9 +221,7 @@ fn unproven(schema: &Schema, field: &Field) -> Option<&'static str> {
         return None;
     }
     if !field.described {
-        return Some(
-            "is not described to the firewall's login, so its sources are unknown: grant that login its group",
-        );
+        return Some(UNDESCRIBED);
     }
     if field.depends.iter().any(|path| schema.path(model, path).is_none()) {
         return Some("depends on a field that the schema lacks");

@@ -1,19 +1,23 @@
 //! From a few named fields to everything that would give them away.
 
+mod drift;
 mod graph;
 pub(crate) mod messages;
 mod scrub;
+mod unclassified;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+pub(crate) use self::drift::Closed;
 use self::graph::{Basis, Edge};
-pub(crate) use self::graph::{Graph, inverse_of};
+pub(crate) use self::graph::{Graph, UNDESCRIBED, inverse_of};
 pub(crate) use self::scrub::{REDACTED, Scrubs, compile_scrubs, partial_copies};
+pub(crate) use self::unclassified::Unclassified;
 use crate::pattern::{all_fields_named, fields_named};
-use crate::policy::RolePolicy;
+use crate::policy::{Policy, RolePolicy};
 use crate::schema::{Field, FieldId, LABEL, ModelId, Schema};
 use crate::shipped::Shipped;
 
@@ -46,21 +50,36 @@ pub(crate) struct Hidden {
 
 impl Hidden {
     /// What no role sees.
-    pub fn secrets(schema: &Schema, shipped: &Shipped, graph: &Graph) -> Self {
+    pub fn secrets(schema: &Schema, shipped: &Shipped, policy: &Policy, graph: &Graph, closed: &[Closed]) -> Self {
         let mut spread = Spread::new(schema, graph, Self::default(), Origin::Secret);
         let why = "is a password, key or token".into();
         spread.hide_all(&shipped.secrets.hide, &why);
+        spread.hide_all(&policy.secrets, &why);
+        spread.hide_models(closed);
+        spread.finish()
+    }
+
+    /// Adds the fields that only look like secrets, unless the role reveals them by their exact name.
+    pub fn with_lookalikes(&self, role: &RolePolicy, schema: &Schema, graph: &Graph) -> Self {
+        let mut spread = Spread::new(schema, graph, self.clone(), Origin::Secret);
+        let exact: Vec<_> = role.reveal.iter().filter(|name| !name.contains('*')).collect();
+        spread.revealed = all_fields_named(schema, &exact).iter().map(|field| field.id).collect();
+        let why = "has a name that marks it as a secret: if it is none, list it under [cleared]".into();
+        for field in &graph.unclassified.secrets {
+            spread.hide(*field, &why, None, false);
+        }
         spread.finish()
     }
 
     pub fn for_role(
-        &self,
+        self,
         role: &RolePolicy,
         scrubs: &Scrubs,
         filtered: &HashSet<ModelId>,
+        closed: &[Closed],
         (schema, shipped, graph): (&Schema, &Shipped, &Graph),
     ) -> Self {
-        let mut spread = Spread::new(schema, graph, self.clone(), Origin::Rule);
+        let mut spread = Spread::new(schema, graph, self, Origin::Rule);
         spread.revealed = all_fields_named(schema, &role.reveal).iter().map(|field| field.id).collect();
         spread.scrubbed = scrubs.keys().copied().collect();
         for name in &role.hide {
@@ -80,10 +99,13 @@ impl Hidden {
         spread.origin = Origin::Derived;
         spread.queue.extend(scrubbed);
         spread.run();
+        spread.hide_models(closed);
+        spread.run();
         spread.beyond_filters(filtered);
         if role.hides_anything() {
             graph.suspects.iter().for_each(|edge| spread.follow(None, edge));
         }
+        spread.hide_namesakes_in_views();
         spread.finish()
     }
 
@@ -116,9 +138,40 @@ impl<'a> Spread<'a> {
     }
 
     /// Packs name their sources themselves, since one version's private field is another's view of a public one.
-    fn hide_all(&mut self, names: &[String], why: &Arc<str>) {
+    fn hide_all(&mut self, names: &[impl AsRef<str>], why: &Arc<str>) {
         for field in all_fields_named(self.schema, names) {
             self.hide(field.id, why, None, false);
+        }
+    }
+
+    /// Any field of a closed model may be the missing one, so nothing shows them, through a relation either.
+    fn hide_models(&mut self, closed: &[Closed]) {
+        let (schema, graph) = (self.schema, self.graph);
+        for Closed { model, why } in closed {
+            let why = format!("is on the closed model {}: {why}", schema[*model].name).into();
+            let copies = graph.from_missing.get(model).into_iter().flatten().map(|edge| edge.to);
+            for field in schema.fields(&schema[*model]).map(|field| field.id).chain(copies) {
+                self.hide(field, &why, None, false);
+            }
+        }
+    }
+
+    /// One hidden column can lead to the next, so this runs to a fixpoint.
+    fn hide_namesakes_in_views(&mut self) {
+        let (schema, graph) = (self.schema, self.graph);
+        let why = "has its name, in an SQL view whose sources are unknown: describe it in a [[view]]".into();
+        loop {
+            self.run();
+            for column in &graph.unclassified.columns {
+                let is_proven = |cause: &Cause| cause.origin != Origin::Derived || cause.because_of.is_some();
+                let mut namesakes = schema.namesakes(&schema[*column].name).map(|field| field.id);
+                if let Some(hidden) = namesakes.find(|field| self.hidden.cause(*field).is_some_and(is_proven)) {
+                    self.hide(*column, &why, Some(hidden), false);
+                }
+            }
+            if self.queue.is_empty() {
+                return;
+            }
         }
     }
 

@@ -42,8 +42,9 @@ pub(crate) fn compile_scrubs(
             patterns.push(regex.get_ref().clone());
         }
         for name in &scrub.fields {
-            let texts: Vec<_> = fields_named(schema, name).into_iter().filter(|it| it.kind == Kind::Text).collect();
-            if texts.is_empty() || patterns.is_empty() {
+            let fields = fields_named(schema, name);
+            let texts: Vec<_> = fields.iter().filter(|it| it.kind == Kind::Text).collect();
+            if texts.is_empty() && !fields.is_empty() || patterns.is_empty() {
                 let message = format!("to scrub `{}`, it must be a text field, with `patterns` or `regex`.", &**name);
                 return Err(policy.error(name.offset, message));
             }

@@ -1,11 +1,11 @@
-//! `[[link]]` and `[[search]]`: what Odoo does not declare. Packs and policies write them alike.
+//! `[[link]]`, `[[view]]`, `[[search]]` and `[cleared]`: what Odoo does not declare. Packs and policies write them alike.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
 use super::Name;
-use crate::shipped::Versions;
+use crate::version::Versions;
 
 /// The fields in `to` give away those in `from`.
 #[derive(Debug, Clone, Deserialize)]
@@ -27,6 +27,33 @@ pub(crate) struct Link {
 impl Link {
     /// In `from`: anything that a role hides, secrets aside.
     pub const ANYTHING: &str = "*";
+}
+
+/// A model on an SQL view. Its columns look like plain stored fields.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct View {
+    pub model: Name,
+    /// Each column derives from the field of the same name on these models.
+    #[serde(default)]
+    pub mirrors: Vec<Name>,
+    /// The further sources of each column. A column that has none, such as a counter, lists none.
+    #[serde(default)]
+    pub columns: BTreeMap<String, Vec<Name>>,
+    #[serde(default)]
+    pub versions: Versions,
+}
+
+/// What looks as if it could give a hidden value away, and was found not to.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Cleared {
+    /// Computed text with no declared sources, names that look like a secret's, and columns of views.
+    pub fields: Vec<Name>,
+    /// Models that look like SQL views, and are none.
+    pub models: Vec<Name>,
+    /// Methods that every model has, and that are safe to treat as business methods.
+    pub methods: Vec<Name>,
 }
 
 /// The fields that a text search on a model looks at.

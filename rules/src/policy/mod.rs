@@ -11,12 +11,13 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-pub(crate) use derivation::{Link, Query, Search};
+pub(crate) use derivation::{Cleared, Link, Query, Search, View};
 pub use error::PolicyError;
 pub(crate) use name::Name;
 pub use role::Limits;
 pub(crate) use role::{OverLimit, RolePolicy};
 pub use unique::{MethodChange, Unique};
+pub(crate) use validate::Names;
 
 use crate::nearest::did_you_mean;
 use crate::shipped::PACKS;
@@ -32,8 +33,12 @@ pub struct Policy {
     pub console: Console,
     pub unique: Vec<Unique>,
     pub(crate) roles: BTreeMap<String, RolePolicy>,
+    /// Fields that no role sees, beside the shipped ones.
+    pub(crate) secrets: Vec<Name>,
     pub(crate) link: Vec<Link>,
+    pub(crate) view: Vec<View>,
     pub(crate) search: Vec<Search>,
+    pub(crate) cleared: Cleared,
     #[serde(skip)]
     text: String,
 }

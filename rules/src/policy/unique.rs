@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::version::Versions;
+
 /// No two live records of `model` may agree on every part of `key`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -47,7 +49,8 @@ pub struct Creator {
     pub model: String,
     pub names: Vec<String>,
     /// The first and the last version of Odoo that does so.
-    pub versions: Option<[u32; 2]>,
+    #[serde(default)]
+    pub versions: Versions,
     /// The domain of the records for which they create one.
     #[serde(default)]
     pub when: Vec<Value>,
@@ -58,10 +61,6 @@ pub struct Creator {
 }
 
 impl Creator {
-    pub fn applies_to(&self, version: u32) -> bool {
-        self.versions.is_none_or(|[first, last]| (first..=last).contains(&version))
-    }
-
     /// Every field or path of its own model that it names.
     pub fn field_paths(&self) -> impl Iterator<Item = &str> {
         self.copies.values().map(String::as_str).chain(self.when.iter().filter_map(path_in))

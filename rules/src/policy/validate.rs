@@ -2,49 +2,57 @@
 
 use serde_json::Value;
 
-use super::{BUILT_IN_POLICY, Link, Name, Policy, PolicyError, RolePolicy};
+use super::{BUILT_IN_POLICY, Link, Name, Policy, PolicyError, RolePolicy, Unique};
 use crate::condition::{self, Leaf};
 use crate::nearest::did_you_mean;
 use crate::pattern::{Pattern, fields_named, split_member};
 use crate::schema::{Model, Schema};
 use crate::shipped::Shipped;
 
-impl Policy {
-    pub(crate) fn validate(&self, schema: &Schema, shipped: &Shipped) -> Result<(), PolicyError> {
-        let names = Names { policy: self, schema, shipped };
-        for role in self.roles.values() {
-            names.role(role)?;
-        }
-        for link in &self.link {
-            let sources = link.from.iter().filter(|name| ***name != *Link::ANYTHING);
-            sources.chain(&link.to).try_for_each(|name| names.field(name))?;
-        }
-        for search in &self.search {
-            let model = names.exact_model(&search.model, search.model.offset)?;
-            search.fields.iter().try_for_each(|path| names.path(model, path, path.offset))?;
-        }
-        for unique in self.unique.iter().filter(|unique| !names.is_optional(unique.model())) {
-            let offset = self.text.rfind(&format!("\"{}\"", unique.model())).unwrap_or(0);
-            let model = names.exact_model(unique.model(), offset)?;
-            unique.field_paths().into_iter().try_for_each(|path| names.path(model, path, offset))?;
-            let creators = unique.creators.iter().filter(|creator| creator.applies_to(names.schema.version()));
-            for creator in creators.filter(|creator| !names.is_optional(&creator.model)) {
-                let model = names.exact_model(&creator.model, offset)?;
-                creator.field_paths().try_for_each(|path| names.path(model, path, offset))?;
-            }
-        }
-        Ok(())
-    }
-}
-
-struct Names<'a> {
-    policy: &'a Policy,
-    schema: &'a Schema,
-    shipped: &'a Shipped,
+pub(crate) struct Names<'a> {
+    pub policy: &'a Policy,
+    pub schema: &'a Schema,
+    pub shipped: &'a Shipped,
 }
 
 impl<'a> Names<'a> {
-    fn role(&self, role: &RolePolicy) -> Result<(), PolicyError> {
+    /// The entries that say how fields derive from each other.
+    pub fn derivations(&self) -> Result<(), PolicyError> {
+        let Policy { link, view, search, cleared, secrets, .. } = self.policy;
+        for link in link {
+            let sources = link.from.iter().filter(|name| ***name != *Link::ANYTHING);
+            sources.chain(&link.to).try_for_each(|name| self.field(name))?;
+        }
+        for view in view {
+            let model = self.exact_model(&view.model, view.model.offset)?;
+            view.mirrors.iter().try_for_each(|name| self.exact_model(name, name.offset).map(drop))?;
+            view.columns.keys().try_for_each(|column| self.path(model, column, view.model.offset))?;
+            view.columns.values().flatten().try_for_each(|name| self.field(name))?;
+        }
+        for search in search {
+            let model = self.exact_model(&search.model, search.model.offset)?;
+            search.fields.iter().try_for_each(|path| self.path(model, path, path.offset))?;
+        }
+        cleared.models.iter().try_for_each(|name| self.model(name, name.offset))?;
+        cleared.fields.iter().chain(secrets).try_for_each(|name| self.field(name))
+    }
+
+    pub fn unique(&self, unique: &Unique) -> Result<(), PolicyError> {
+        if self.is_optional(unique.model()) {
+            return Ok(());
+        }
+        let offset = self.policy.text.rfind(&format!("\"{}\"", unique.model())).unwrap_or(0);
+        let model = self.exact_model(unique.model(), offset)?;
+        unique.field_paths().into_iter().try_for_each(|path| self.path(model, path, offset))?;
+        let creators = unique.creators.iter().filter(|creator| creator.versions.include(self.schema.version()));
+        for creator in creators.filter(|creator| !self.is_optional(&creator.model)) {
+            let model = self.exact_model(&creator.model, offset)?;
+            creator.field_paths().try_for_each(|path| self.path(model, path, offset))?;
+        }
+        Ok(())
+    }
+
+    pub fn role(&self, role: &RolePolicy) -> Result<(), PolicyError> {
         for name in role.read.iter().chain(&role.write).chain(&role.delete) {
             self.model(name, name.offset)?;
         }

@@ -10,9 +10,9 @@ use super::approvals::Approvals;
 use super::grants::{Grants, Rule, rule};
 use super::searches::text_searches;
 use super::{Common, PrivateRecords, Role};
-use crate::hiding::{Graph, Hidden, compile_scrubs, partial_copies};
+use crate::hiding::{Closed, Graph, Hidden, Unclassified, compile_scrubs, partial_copies};
 use crate::pattern::{MemberPattern, Pattern, all_fields_named, fields_named};
-use crate::policy::{Limits, OverLimit, Policy, PolicyError, RolePolicy};
+use crate::policy::{Limits, Names, OverLimit, Policy, PolicyError, RolePolicy, Unique};
 use crate::schema::{FieldId, Kind, ModelId, Schema};
 use crate::shipped::{Shipped, shipped};
 
@@ -23,13 +23,16 @@ pub(crate) struct Compiler<'a> {
     common: Arc<Common>,
     graph: Graph,
     secrets: Hidden,
+    /// The models that lack a field that is listed as a secret.
+    lost_secrets: Vec<Closed>,
+    /// The models whose `[[unique]]` rule can no longer be checked.
+    lost_keys: Vec<Closed>,
     evaluated: Vec<FieldId>,
 }
 
 impl<'a> Compiler<'a> {
     pub fn new(policy: &'a Policy, schema: &'a Arc<Schema>) -> Result<Self, PolicyError> {
         let shipped = shipped()?;
-        policy.validate(schema, shipped)?;
         let facts = &shipped.odoo;
         let mut methods = HashMap::<_, Vec<_>>::default();
         for method in shipped.tables.method.iter().filter(|method| method.versions.include(schema.version())) {
@@ -48,18 +51,49 @@ impl<'a> Compiler<'a> {
         let evaluated = all_fields_named(schema, &facts.evaluated_fields).into_iter();
         let evaluated = evaluated.filter(|field| field.kind == Kind::Text).map(|field| field.id).collect();
         let graph = Graph::new(schema, shipped, policy);
-        let secrets = Hidden::secrets(schema, shipped, &graph);
-        Ok(Self { policy, schema, shipped, common: Arc::new(common), graph, secrets, evaluated })
+        let mut lost_secrets = shipped.secrets.drift("secrets", schema);
+        lost_secrets.extend(policy.secrets.iter().filter_map(|name| Closed::for_lack_of(name, "the policy", schema)));
+        let secrets = Hidden::secrets(schema, shipped, policy, &graph, &lost_secrets);
+        let names = Names { policy, schema, shipped };
+        let lost_key = |unique: &Unique| {
+            let why = format!("its [[unique]] rule cannot be checked ({})", names.unique(unique).err()?.message);
+            Some(Closed { model: schema.model(&unique.model)?.id, why })
+        };
+        let lost_keys = policy.unique.iter().filter_map(lost_key).collect();
+        let common = Arc::new(common);
+        Ok(Self { policy, schema, shipped, common, graph, secrets, lost_secrets, lost_keys, evaluated })
     }
 
-    pub fn role(&self, name: &str, section: &RolePolicy) -> Result<Role, PolicyError> {
-        let mut role = self.bare_role(name, Grants::new(name, section, &self.common), section.limits.clone());
+    /// The first fault in the policy's entries that belong to no role.
+    pub fn shared_mismatch(&self) -> Option<PolicyError> {
+        let names = self.names();
+        names.derivations().and(self.policy.unique.iter().try_for_each(|unique| names.unique(unique))).err()
+    }
+
+    /// What nothing classifies, less the secrets that are known as such.
+    pub fn finish(self) -> (Arc<Common>, Unclassified) {
+        let mut unclassified = self.graph.unclassified;
+        unclassified.secrets.retain(|field| self.secrets.cause(*field).is_none());
+        (self.common, unclassified)
+    }
+
+    /// A role that names what Odoo lacks is granted nothing. It still says what it hides, which the audit masks.
+    pub fn role(&self, name: &str, section: &RolePolicy) -> Role {
+        let scrubs = compile_scrubs(section, self.policy, self.schema, self.shipped, &self.graph);
+        let mismatch = self.names().role(section).err().or_else(|| scrubs.as_ref().err().cloned());
+        let closed = self.closed_to(section);
+        let grants = if mismatch.is_some() { Grants::default() } else { Grants::new(name, section, &self.common) };
+        let grants = grants.without(closed.iter().chain(&self.lost_secrets).chain(&self.lost_keys));
+        let mut role = self.bare_role(name, grants, section.limits.clone());
         for (model, filter) in &section.filters {
             role.filters.extend(self.schema.model(model).map(|model| (model.id, filter.get_ref().clone())));
         }
-        role.scrubs = compile_scrubs(section, self.policy, self.schema, self.shipped, &self.graph)?;
+        role.scrubs = scrubs.unwrap_or_default();
         let filtered = role.filters.keys().copied().collect();
-        role.hidden = self.secrets.for_role(section, &role.scrubs, &filtered, (self.schema, self.shipped, &self.graph));
+        let secrets = self.secrets.with_lookalikes(section, self.schema, &self.graph);
+        role.stand_in = section.watch.then(|| Arc::new(self.stand_in(name, section, secrets.clone())));
+        role.hidden =
+            secrets.for_role(section, &role.scrubs, &filtered, &closed, (self.schema, self.shipped, &self.graph));
         for (field, regex) in partial_copies(section, &role.hidden, self.schema, self.shipped, &self.graph) {
             if let Entry::Vacant(unscrubbed) = role.scrubs.entry(field) {
                 unscrubbed.insert(regex);
@@ -74,14 +108,26 @@ impl<'a> Compiler<'a> {
         role.rewrites = role.find_rewrites();
         role.truncates = section.over_limit == OverLimit::Truncate;
         role.audits_reads = section.audit_reads;
-        role.stand_in = section.watch.then(|| Arc::new(self.stand_in(name, section)));
-        Ok(role)
+        role.mismatch = mismatch;
+        role
     }
 
-    fn stand_in(&self, name: &str, section: &RolePolicy) -> Role {
+    fn names(&self) -> Names<'_> {
+        Names { policy: self.policy, schema: self.schema, shipped: self.shipped }
+    }
+
+    /// The models that lack a field which the role hides.
+    fn closed_to(&self, section: &RolePolicy) -> Vec<Closed> {
+        let packs = section.packs.iter().filter_map(|name| self.shipped.packs.get_key_value(&**name));
+        let named = section.hide.iter().chain(section.scrub.iter().flat_map(|scrub| &scrub.fields));
+        let lost = named.filter_map(|name| Closed::for_lack_of(name, "the role", self.schema));
+        packs.flat_map(|(name, pack)| pack.drift(name, self.schema)).chain(lost).collect()
+    }
+
+    fn stand_in(&self, name: &str, section: &RolePolicy, secrets: Hidden) -> Role {
         let limits = Limits { max_rows: Limits::UNBOUNDED, ..section.limits.clone() };
-        let mut role = self.bare_role(name, Grants::everything(name, &self.common), limits);
-        role.hidden = self.secrets.clone();
+        let mut role = self.bare_role(name, Grants::everything(name, &self.common).without(&self.lost_secrets), limits);
+        role.hidden = secrets;
         role.rewrites = role.find_rewrites();
         role
     }
@@ -103,6 +149,7 @@ impl<'a> Compiler<'a> {
             catalogues: HashMap::default(),
             guards: false,
             stand_in: None,
+            mismatch: None,
             audits_reads: false,
             rewrites: HashMap::default(),
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Common;
+use crate::hiding::Closed;
 use crate::pattern::{MemberPattern, Pattern};
 use crate::policy::{Name, RolePolicy};
 use crate::schema::{Model, ModelId};
@@ -16,7 +17,7 @@ pub(super) fn rule(role: &str, key: &str, entry: &str) -> Rule {
     format!("roles.{role}.{key} = \"{entry}\"").into()
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Grants {
     pub read: HashMap<ModelId, Rule>,
     pub write: HashMap<ModelId, Rule>,
@@ -26,6 +27,8 @@ pub(crate) struct Grants {
     context: Vec<Pattern>,
     /// Set for the stand-in of a watched role, which is granted everything.
     pub everything: Option<Rule>,
+    /// The models that no entry grants, each with the reason.
+    pub closed: HashMap<ModelId, String>,
 }
 
 impl Grants {
@@ -50,7 +53,7 @@ impl Grants {
             calls: role.call.iter().map(|entry| (MemberPattern::new(entry), rule(name, "call", entry))).collect(),
             full_results: role.full_results.iter().map(|entry| MemberPattern::new(entry)).collect(),
             context: role.context.iter().map(|key| Pattern::new(key)).collect(),
-            everything: None,
+            ..Self::default()
         }
     }
 
@@ -61,11 +64,21 @@ impl Grants {
             read: all.clone(),
             write: all.clone(),
             delete: all,
-            calls: Vec::new(),
             full_results: vec![MemberPattern::new("*")],
             context: vec![Pattern::new("*")],
             everything: Some(rule),
+            ..Self::default()
         }
+    }
+
+    pub(super) fn without<'c>(mut self, closed: impl IntoIterator<Item = &'c Closed>) -> Self {
+        for Closed { model, why } in closed {
+            for granted in [&mut self.read, &mut self.write, &mut self.delete] {
+                granted.remove(model);
+            }
+            self.closed.entry(*model).or_insert_with(|| why.clone());
+        }
+        self
     }
 
     /// A wildcard in the method's place covers only calls that pass ids and nothing else.
@@ -75,7 +88,8 @@ impl Grants {
                 && (pattern.model.is_exact() || common.is_ordinary(model))
                 && (pattern.member.is_exact() || !has_arguments)
         };
-        self.calls.iter().find(|(pattern, _)| covers(pattern)).map(|(_, rule)| rule).or(self.everything.as_ref())
+        let rule = self.calls.iter().find(|(pattern, _)| covers(pattern)).map(|(_, rule)| rule);
+        rule.or(self.everything.as_ref()).filter(|_| !self.closed.contains_key(&model.id))
     }
 
     pub fn gives_full_result(&self, model: &Model, method: &str) -> bool {

@@ -7,6 +7,7 @@ mod private;
 mod refusals;
 mod searches;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -17,11 +18,11 @@ pub(crate) use self::compile::Compiler;
 pub(crate) use self::grants::{Grants, Rule};
 pub(crate) use self::private::PrivateRecords;
 pub(crate) use self::searches::Rewrite;
-use self::searches::TextSearch;
+pub(crate) use self::searches::TextSearch;
 use crate::hiding::{Cause, Hidden, Origin, REDACTED, Scrubs, messages};
 use crate::method::{Access, Method};
 use crate::pattern::MemberPattern;
-use crate::policy::Limits;
+use crate::policy::{Limits, PolicyError};
 use crate::schema::{Field, FieldId, LABEL, Model, ModelId, Schema};
 use crate::shipped::OdooFacts;
 
@@ -46,6 +47,7 @@ pub struct Role {
     pub(crate) guards: bool,
     /// For a watched role, the one that lets its calls pass.
     pub(crate) stand_in: Option<Arc<Role>>,
+    mismatch: Option<PolicyError>,
     audits_reads: bool,
     rewrites: HashMap<ModelId, Rewrite>,
 }
@@ -104,6 +106,16 @@ impl Role {
 
     pub fn audits_reads(&self) -> bool {
         self.audits_reads
+    }
+
+    /// The entry of this role that names what Odoo no longer has. Such a role serves no call.
+    pub fn mismatch(&self) -> Option<&PolicyError> {
+        self.mismatch.as_ref()
+    }
+
+    /// The models that are closed to this role because they have changed under a rule, each with the reason.
+    pub fn closed_models(&self) -> BTreeMap<&str, &str> {
+        self.grants.closed.iter().map(|(model, why)| (self.schema()[*model].name.as_str(), why.as_str())).collect()
     }
 
     /// The role whose tables decide what a caller really gets: for a watched role, one that hides only secrets.

@@ -8,6 +8,9 @@ use crate::shipped::PrivateRecordFacts;
 impl Role {
     /// `key` is `read`, `write` or `delete`.
     pub(crate) fn model_not_allowed(&self, model: &Model, key: &str) -> Refusal {
+        if let Some(refusal) = self.model_closed(model) {
+            return refusal;
+        }
         let exact = if self.common.is_ordinary(model) { "" } else { ", by its exact name since no pattern covers it" };
         let message = format!(
             "Role `{}` may not {key} {}. Ask the firewall's operator to add it to the role's `{key}`{exact}.",
@@ -17,6 +20,9 @@ impl Role {
     }
 
     pub(crate) fn method_not_allowed(&self, model: &Model, method: &str) -> Refusal {
+        if let Some(refusal) = self.model_closed(model) {
+            return refusal;
+        }
         let only_ids = self.grants.call(&self.common, model, method, false).is_some();
         let message = format!(
             "Role `{}` may not call {} on {}{}. Ask the firewall's operator to name it in full in the role's `call`.",
@@ -26,6 +32,12 @@ impl Role {
             if only_ids { " with more than ids" } else { "" },
         );
         self.refusal(Code::MethodNotAllowed, "call", message)
+    }
+
+    fn model_closed(&self, model: &Model) -> Option<Refusal> {
+        let (why, model) = (self.grants.closed.get(&model.id)?, &model.name);
+        let message = format!("{model} is closed to role `{}`: {why}. Tell the firewall's operator.", self.name);
+        Some(Refusal::new(Code::ModelNotAllowed, message).by_rule(format!("{model} is closed")))
     }
 
     /// `purpose` continues "so it cannot be".

@@ -18,7 +18,7 @@ pub(crate) struct TextSearch {
     pub parses: BTreeMap<String, String>,
     pub query: Option<Query>,
     /// The paths come from a pack or the policy, not from Odoo's default.
-    listed: bool,
+    pub listed: bool,
     custom: bool,
 }
 

@@ -8,6 +8,8 @@ use foldhash::HashMap;
 
 pub use snapshot::{FieldFacts, ModelFacts, Snapshot};
 
+use crate::version::Version;
+
 /// The field that holds a record's label.
 pub(crate) const LABEL: &str = "display_name";
 
@@ -19,7 +21,7 @@ pub(crate) struct FieldId(usize);
 
 #[derive(Debug)]
 pub struct Schema {
-    version: u32,
+    version: Version,
     models: Vec<Model>,
     fields: Vec<Field>,
     model_ids: HashMap<String, ModelId>,
@@ -32,6 +34,7 @@ pub struct Model {
     pub label: String,
     pub transient: bool,
     pub mixin: bool,
+    pub(crate) view: bool,
     pub(crate) id: ModelId,
     pub(crate) order: String,
     field_range: Range<usize>,
@@ -139,14 +142,14 @@ impl Schema {
                     code: field.code,
                 });
             }
-            let ModelFacts { label, transient, mixin, order, .. } = facts;
+            let ModelFacts { label, transient, mixin, view, order, .. } = facts;
             let field_range = first_field..fields.len();
-            models.push(Model { name, label, transient, mixin, id: model, order, field_range, field_ids });
+            models.push(Model { name, label, transient, mixin, view, id: model, order, field_range, field_ids });
         }
         Self { version: snapshot.version, models, fields, model_ids, namesakes }
     }
 
-    pub fn version(&self) -> u32 {
+    pub fn version(&self) -> Version {
         self.version
     }
 

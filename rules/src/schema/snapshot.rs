@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::version::Version;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
-    /// Odoo's major version.
-    pub version: u32,
+    pub version: Version,
     pub models: BTreeMap<String, ModelFacts>,
 }
 
@@ -17,6 +18,10 @@ pub struct ModelFacts {
     pub transient: bool,
     /// An abstract model, whose fields other models take on.
     pub mixin: bool,
+    /// It has records, and no sign of a table of its own.
+    pub view: bool,
+    /// Stands for all that these facts were read from, so that they are read again only when it changes.
+    pub digest: String,
     pub order: String,
     pub fields: BTreeMap<String, FieldFacts>,
 }

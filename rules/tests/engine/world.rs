@@ -88,7 +88,7 @@ pub fn schema(version: u32) -> Arc<Schema> {
         };
         (name.to_owned(), facts)
     };
-    Arc::new(Schema::new(Snapshot { version, models: MODELS.iter().map(model).collect() }))
+    Arc::new(Schema::new(Snapshot { version: version.into(), models: MODELS.iter().map(model).collect() }))
 }
 
 fn field(line: &str, version: u32) -> (String, FieldFacts) {

@@ -121,7 +121,7 @@ impl<'a> Scan<'a> {
     /// Stored and computed fields are read apart, so that a computation that fails costs only its own kind.
     fn reads(&self, wanted: impl Fn(&Model, &Field) -> bool) -> Vec<Read<'a>> {
         let mut reads = Vec::new();
-        for model in self.schema.models().filter(|model| !model.transient) {
+        for model in self.schema.models().filter(|model| !model.transient && !model.mixin) {
             let fields = self.schema.fields(model).filter(|field| field.described && Form::of(field.kind).is_some());
             let (stored, computed): (Vec<_>, _) = fields.filter(|it| wanted(model, it)).partition(|it| it.stored);
             reads.extend(
@@ -152,8 +152,7 @@ impl<'a> Scan<'a> {
             let mut rows = match rows {
                 // Odoo's message could quote a value.
                 Err(error) if is_refusal_by_odoo(&error) => {
-                    // Older versions do not tell mixins, which have no records, from SQL views.
-                    unread.extend((!model.mixin).then_some(model.name.as_str()));
+                    unread.insert(model.name.as_str());
                     continue;
                 }
                 other => other?,

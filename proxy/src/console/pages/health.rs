@@ -32,16 +32,18 @@ impl Health {
     }
 
     async fn odoo(&self, visit: &Visit<'_>) -> Part {
-        let account = &visit.gateway.account;
-        let odoo = Arc::clone(&account.odoo);
+        let odoo = Arc::clone(&visit.gateway.odoo);
         let check = async move {
-            let answer = tokio::time::timeout(ODOO_PATIENCE, odoo.service("common", "version", &[(); 0], None)).await;
-            answer.map_err(|_| "it takes too long".to_owned())?.map(drop).map_err(|error| error.to_string())
+            let answer = tokio::time::timeout(ODOO_PATIENCE, odoo.ask_version()).await;
+            answer
+                .map_err(|_| "it takes too long".to_owned())?
+                .map(drop)
+                .map_err(|error| error.root_cause().to_string())
         };
         let (state, tone, detail) = match self.odoo.latest(check).await {
             None => not_checked_yet(),
             Some((time, Ok(()))) => {
-                ("Answering", "good", format!("Version {}, asked {}", account.version, relative(time)))
+                ("Answering", "good", format!("Version {}, asked {}", visit.gateway.odoo.version(), relative(time)))
             }
             Some((time, Err(cause))) => ("Not answering", "bad", format!("Asked {}: {cause}", relative(time))),
         };

@@ -42,8 +42,8 @@ pub fn show(visit: &Visit, is_post: bool) -> Result<Reply, Problem> {
     let role = visit.chosen_role()?;
     let call = if is_post { visit.form.get("call") } else { EXAMPLE };
     let finding = is_post.then(|| {
-        let permit =
-            read_call(call.trim(), visit.gateway.account.version).and_then(|call| decide(&visit.rules, role, call));
+        let permit = read_call(call.trim(), visit.gateway.odoo.version().major)
+            .and_then(|call| decide(&visit.rules, role, call));
         permit.map_or_else(refused, |permit| allowed(&permit))
     });
     let trial = Trial { viewer: visit.viewer(), roles: visit.role_names(), role: role.name(), call, finding };

@@ -73,7 +73,7 @@ impl<'a> Order<'a> {
 
     pub async fn send(&self, lookup: &Lookup<'_>) -> Result<Report, OdooError> {
         let steps = self.job.map(steps).unwrap_or_default();
-        let version = lookup.exchange.rules.schema().version();
+        let version = lookup.exchange.rules.schema().version().major;
         let order = json!({"version": version, "steps": steps, "receipt": self.receipt, "note": self.note, "sweep": self.sweep});
         lookup
             .ask(ACTION_MODEL, "run", ("ids", json!([self.action])), json!({"context": {"odoo_firewall": order}}))

@@ -46,7 +46,7 @@ pub async fn created_by(reader: &Reader<'_, '_>, planned: &Planned<'_>, method: 
     let mut created = Vec::new();
     for creator in &rule.unique.creators {
         let is_called = creator.model == write.model && creator.names.iter().any(|name| name == method);
-        if !is_called || !creator.applies_to(rule.schema.version()) {
+        if !is_called || !creator.versions.include(rule.schema.version()) {
             continue;
         }
         let domain = creator.when.iter().cloned().chain([json!(["id", "in", reader.job.real_ids(&write.ids)])]);
