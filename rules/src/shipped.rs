@@ -56,7 +56,6 @@ pub(crate) struct OdooFacts {
     pub negative_search_needs_relations_since: Version,
     pub references_exported_as_ids_since: Version,
     pub login_scope: String,
-    pub secret_names: Vec<String>,
     pub field_groups: BTreeMap<String, Vec<String>>,
     pub closed_methods: Vec<String>,
     pub user_errors: Vec<String>,
@@ -106,6 +105,9 @@ pub(crate) struct ReadCheck {
 pub(crate) struct Pack {
     pub hide: Vec<String>,
     pub requires: Vec<Required>,
+    /// Patterns for the names of fields that probably belong in the pack.
+    #[serde(default)]
+    pub lookalikes: Vec<String>,
 }
 
 /// Fields that a pack must find on a model that exists. `a|b` is one field under the names that versions give it.

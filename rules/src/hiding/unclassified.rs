@@ -31,7 +31,7 @@ impl Unclassified {
             views.filter(|view| view.versions.include(schema.version())).map(|view| &*view.model).collect();
         let tables = shipped.tables.cleared.models.iter().chain(&policy.cleared.models);
         let tables: Vec<_> = tables.map(|name| Pattern::new(name)).collect();
-        let secret_names: Vec<_> = shipped.odoo.secret_names.iter().map(|name| Pattern::new(name)).collect();
+        let secret_names: Vec<_> = shipped.secrets.lookalikes.iter().map(|name| Pattern::new(name)).collect();
 
         let is_listed = |model: &Model| listed.contains(model.name.as_str());
         let is_unlisted_view =

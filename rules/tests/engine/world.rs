@@ -85,6 +85,7 @@ pub fn schema(version: u32) -> Arc<Schema> {
             mixin: name == "x.mixin",
             order: order.into(),
             fields: magic.iter().chain(*fields).map(|line| field(line, version)).collect(),
+            ..ModelFacts::default()
         };
         (name.to_owned(), facts)
     };
