@@ -1,4 +1,5 @@
 # Runs in Odoo's sandbox as a server action. It reads attributes of the models' classes, and no record.
+# ruff: noqa: F821
 SEARCH_METHODS = (
     lambda model: model.name_search,
     lambda model: model._name_search,

@@ -1,9 +1,9 @@
 //! `scan`: looks for real hidden values in what a role can still read. It never prints a value.
 
+mod report;
 mod samples;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -12,10 +12,13 @@ use clap::value_parser;
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use odoo_firewall_rules::json::Reader;
-use odoo_firewall_rules::{Call, Caller, Decision, Field, Model, Origin, Role, Schema, Visibility, VisibleRecords};
+use odoo_firewall_rules::{
+    Call, Caller, Decision, Field, Kind, Model, Origin, Role, Schema, Visibility, VisibleRecords,
+};
 use serde_json::{Map, Value, json};
 
-use self::samples::{Form, Samples};
+use self::report::Finds;
+use self::samples::{Column, Form, Samples};
 use super::roles::{RoleOptions, Roles};
 use crate::odoo::{Account, Fault, OdooError, positional};
 
@@ -43,13 +46,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         let scan = Scan { account: &account, schema: rules.schema(), role, args: &args };
         let (finds, sampled_all) = scan.run().await?;
         clean &= finds.is_empty() && sampled_all;
-        scan.print(&finds)?;
+        report::print(&mut std::io::stdout().lock(), &finds, &rules, role)?;
     }
     Ok(if clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
-
-/// For each visible field, the hidden fields whose values it shows.
-type Finds = BTreeMap<String, BTreeSet<String>>;
 
 struct Scan<'a> {
     account: &'a Account,
@@ -62,11 +62,13 @@ struct Scan<'a> {
 struct Read<'a> {
     model: &'a Model,
     fields: Vec<&'a Field>,
+    /// Relations that are read along, to tell whose values a record could hold.
+    links: Vec<&'a Field>,
 }
 
 impl Read<'_> {
     fn newest(&self, limit: u32) -> Call {
-        let fields: Vec<_> = self.fields.iter().map(|field| &field.name).collect();
+        let fields: Vec<_> = self.fields.iter().chain(&self.links).map(|field| &field.name).collect();
         let options = json!({"fields": fields, "limit": limit, "order": "id desc", "context": {"active_test": false}});
         positional(&self.model.name, "search_read", json!([[]]), options)
     }
@@ -81,8 +83,12 @@ impl<'a> Scan<'a> {
         let mut columns = Vec::new();
         let hidden = self.reads(|_, field| named.contains(&schema.full_name(field)));
         let mut unread = self
-            .each("Sampling hidden values", hidden, false, |field, values| {
-                columns.push((schema.full_name(field), field.kind, values));
+            .each("Sampling hidden values", hidden, false, |Read { model, fields, .. }, mut rows| {
+                for Field { name, kind, .. } in fields {
+                    let value = |row: &mut Row| Some((row.get("id")?.as_i64()?, row.swap_remove(name)?));
+                    let values = rows.iter_mut().filter_map(value).collect();
+                    columns.push(Column { model: model.name.clone(), field: name.clone(), kind: *kind, values });
+                }
             })
             .await?;
         let samples = Samples::new(columns)?;
@@ -92,22 +98,39 @@ impl<'a> Scan<'a> {
             eprintln!("error: Odoo does not let {login:?} read the hidden fields of {model}; use a --login that may");
         }
 
-        let visible = self.reads(|model, field| {
-            let is_open = role.can_read(&model.name) && role.visibility(&model.name, &field.name) != Visibility::Hidden;
-            // A computed number is slow to read, and seldom a plain copy.
-            is_open && samples.could_be_in(field.kind) && (field.stored || Form::of(field.kind) == Some(Form::Text))
+        let is_open = |model: &Model, field: &Field| {
+            role.can_read(&model.name) && role.visibility(&model.name, &field.name) != Visibility::Hidden
+        };
+        // A computed number is slow to read, and seldom a plain copy.
+        let mut visible = self.reads(|model, field| {
+            is_open(model, field)
+                && samples.could_be_in(field.kind)
+                && (field.stored || Form::of(field.kind) == Some(Form::Text))
         });
+        for Read { model, links, .. } in &mut visible {
+            let holds_samples =
+                |field: &Field| schema.target(field).is_some_and(|it| samples.has_exact_values(&it.name));
+            let relations = schema.fields(model).filter(|it| it.kind == Kind::Many2one && it.stored && it.described);
+            links.extend(relations.filter(|field| holds_samples(field) && is_open(model, field)));
+        }
         let (mut finds, mut searched) = (Finds::new(), 0);
-        unread.extend(
-            self.each("Searching visible fields", visible, true, |field, values| {
+        let searching = self.each("Searching visible fields", visible, true, |Read { fields, links, .. }, rows| {
+            let targets = |row: &Row| {
+                let target =
+                    |link: &&Field| Some((schema.target(link)?.name.as_str(), row.get(&link.name)?.get(0)?.as_i64()?));
+                links.iter().filter_map(target).collect()
+            };
+            for field in fields {
                 searched += 1;
-                let sources = samples.shown_in(field.kind, &values);
-                if !sources.is_empty() {
-                    finds.insert(schema.full_name(field), sources);
+                let values: Vec<_> =
+                    rows.iter().filter_map(|row| Some((row.get(&field.name)?, targets(row)))).collect();
+                let sightings = samples.shown_in(field.kind, &values);
+                if !sightings.is_empty() {
+                    finds.insert(schema.full_name(field), sightings);
                 }
-            })
-            .await?,
-        );
+            }
+        });
+        unread.extend(searching.await?);
 
         let (name, count) = (role.name(), samples.count());
         eprintln!("Role {name}: looked for {count} hidden values in {searched} fields; {} show one.", finds.len());
@@ -124,20 +147,22 @@ impl<'a> Scan<'a> {
         for model in self.schema.models().filter(|model| !model.transient && !model.mixin) {
             let fields = self.schema.fields(model).filter(|field| field.described && Form::of(field.kind).is_some());
             let (stored, computed): (Vec<_>, _) = fields.filter(|it| wanted(model, it)).partition(|it| it.stored);
-            reads.extend(
-                [stored, computed].into_iter().filter(|it| !it.is_empty()).map(|fields| Read { model, fields }),
-            );
+            reads.extend([stored, computed].into_iter().filter(|it| !it.is_empty()).map(|fields| Read {
+                model,
+                fields,
+                links: Vec::new(),
+            }));
         }
         reads
     }
 
-    /// Hands each field's values to `take`, and gives the models that Odoo would not read.
+    /// Hands each read's rows to `take`, and gives the models that Odoo would not read.
     async fn each(
         &self,
         title: &'static str,
         reads: Vec<Read<'a>>,
         as_role: bool,
-        mut take: impl FnMut(&'a Field, Vec<Value>),
+        mut take: impl FnMut(Read<'a>, Vec<Row>),
     ) -> anyhow::Result<BTreeSet<&'a str>> {
         let style = ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}")?;
         let progress = ProgressBar::new(reads.len() as u64).with_style(style).with_message(title);
@@ -147,18 +172,12 @@ impl<'a> Scan<'a> {
             )
             .buffer_unordered(CONCURRENT_CALLS);
         let mut unread = BTreeSet::new();
-        while let Some((rows, Read { model, fields })) = answers.next().await {
+        while let Some((rows, read)) = answers.next().await {
             progress.inc(1);
-            let mut rows = match rows {
+            match rows {
                 // Odoo's message could quote a value.
-                Err(error) if is_refusal_by_odoo(&error) => {
-                    unread.insert(model.name.as_str());
-                    continue;
-                }
-                other => other?,
-            };
-            for field in fields {
-                take(field, rows.iter_mut().filter_map(|row| row.swap_remove(&field.name)).collect());
+                Err(error) if is_refusal_by_odoo(&error) => drop(unread.insert(read.model.name.as_str())),
+                other => take(read, other?),
             }
         }
         progress.finish_and_clear();
@@ -180,32 +199,6 @@ impl<'a> Scan<'a> {
         let reply = self.account.send(permit.call()).await?;
         let filtered = permit.plan().filter(&mut Reader::new(reply.json())?, &VisibleRecords::default());
         Ok(serde_json::from_str(&filtered.map_err(|refusal| anyhow!("{refusal}"))?.json)?)
-    }
-
-    /// The output can be appended to the policy file as it is.
-    fn print(&self, finds: &Finds) -> std::io::Result<()> {
-        let mut out = std::io::stdout().lock();
-        for (name, sources) in finds.iter().filter(|(name, _)| !self.goes_with_another(name, finds)) {
-            let role = json!(self.role.name());
-            writeln!(out, "\n# The role {role} reads hidden values in {name}. Scrub it, hide it, or keep this link.")?;
-            writeln!(out, "[[link]]\nfrom = {}\nto = {}", json!(sources), json!([name]))?;
-            writeln!(out, "why = \"was seen to hold its values\"")?;
-        }
-        Ok(())
-    }
-
-    /// Whether hiding another of the finds hides this one too.
-    fn goes_with_another(&self, name: &str, finds: &Finds) -> bool {
-        let schema = self.schema;
-        let found = name.rsplit_once('.').and_then(|(model, field)| {
-            let model = schema.model(model)?;
-            Some((model, schema.field(model, field)?))
-        });
-        found.is_some_and(|(model, field)| {
-            let paths = field.related.iter().chain(field.depends.iter().filter(|_| !field.stored));
-            let mut sources = paths.filter_map(|path| schema.path(model, path)?.pop()).map(|it| schema.full_name(it));
-            sources.any(|source| source != name && finds.contains_key(&source))
-        })
     }
 }
 

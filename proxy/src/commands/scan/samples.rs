@@ -29,60 +29,100 @@ impl Form {
     }
 }
 
+/// A hidden field's values, each with the id of its record.
+pub struct Column {
+    pub model: String,
+    pub field: String,
+    pub kind: Kind,
+    pub values: Vec<(i64, Value)>,
+}
+
+/// One hidden value that was seen. It is compared with others, and never printed.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sighting {
+    /// The hidden field, as `model.field`.
+    pub source: String,
+    pub value: String,
+}
+
 pub struct Samples {
     texts: AhoCorasick,
-    /// The hidden field that each pattern of `texts` came from.
-    text_sources: Vec<String>,
-    exact: HashMap<String, HashSet<String>>,
+    /// What each pattern of `texts` stands for.
+    patterns: Vec<Sighting>,
+    exact: Vec<Exact>,
+}
+
+struct Exact {
+    model: String,
+    source: String,
+    by_record: HashMap<i64, String>,
+    values: HashSet<String>,
 }
 
 impl Samples {
-    /// Takes each hidden field's name, kind and values.
-    pub fn new(mut columns: Vec<(String, Kind, Vec<Value>)>) -> anyhow::Result<Self> {
-        columns.sort_by(|one, other| one.0.cmp(&other.0));
-        let (mut texts, mut text_sources, mut exact) = (Vec::new(), Vec::new(), HashMap::new());
-        for (name, kind, values) in columns {
+    pub fn new(columns: Vec<Column>) -> anyhow::Result<Self> {
+        let (mut patterns, mut exact) = (BTreeSet::new(), Vec::new());
+        for Column { model, field, kind, values } in columns {
+            let source = format!("{model}.{field}");
             if Form::of(kind) == Some(Form::Exact) {
-                exact.insert(name, distinctive(&values));
-                continue;
-            }
-            let distinct: HashSet<_> = values.iter().filter_map(Value::as_str).map(without_tags).collect();
-            for text in distinct.iter().map(|it| letters(it)).filter(|it| it.chars().count() >= MIN_LETTERS) {
-                texts.push(text);
-                text_sources.push(name.clone());
+                let by_record: HashMap<_, _> =
+                    values.iter().filter_map(|(id, it)| Some((*id, distinctive(it)?))).collect();
+                exact.push(Exact { model, source, values: by_record.values().cloned().collect(), by_record });
+            } else {
+                let texts = values.iter().filter_map(|(_, value)| value.as_str()).map(|it| letters(&without_tags(it)));
+                let texts = texts.filter(|text| text.chars().count() >= MIN_LETTERS);
+                patterns.extend(texts.map(|value| Sighting { source: source.clone(), value }));
             }
         }
-        exact.retain(|_, values| !values.is_empty());
-        Ok(Self { texts: AhoCorasick::new(texts)?, text_sources, exact })
+        exact.retain(|column| !column.values.is_empty());
+        let texts = AhoCorasick::new(patterns.iter().map(|pattern| &pattern.value))?;
+        Ok(Self { texts, patterns: patterns.into_iter().collect(), exact })
     }
 
     pub fn count(&self) -> usize {
-        self.text_sources.len() + self.exact.values().map(HashSet::len).sum::<usize>()
+        self.patterns.len() + self.exact.iter().map(|column| column.values.len()).sum::<usize>()
     }
 
     pub fn could_be_in(&self, kind: Kind) -> bool {
         match Form::of(kind) {
-            Some(Form::Text) => !self.text_sources.is_empty(),
+            Some(Form::Text) => !self.patterns.is_empty(),
             Some(Form::Exact) => !self.exact.is_empty(),
             None => false,
         }
     }
 
-    /// The hidden fields whose values are among these.
-    pub fn shown_in(&self, kind: Kind, values: &[Value]) -> BTreeSet<String> {
+    /// Whether this model's records hold hidden numbers or dates.
+    pub fn has_exact_values(&self, model: &str) -> bool {
+        self.exact.iter().any(|column| column.model == model)
+    }
+
+    /// The hidden values among one field's. Each of those comes with the records that its own record points at.
+    pub fn shown_in(&self, kind: Kind, values: &[(&Value, Vec<(&str, i64)>)]) -> BTreeSet<Sighting> {
         if Form::of(kind) == Some(Form::Exact) {
-            let seen = distinctive(values);
-            let copied = self.exact.iter().filter(|(_, hidden)| 2 * seen.intersection(hidden).count() > seen.len());
-            return copied.map(|(name, _)| name.clone()).collect();
+            let seen: Vec<_> = values.iter().filter_map(|(it, links)| Some((distinctive(it)?, &links[..]))).collect();
+            return self.exact.iter().flat_map(|column| column.shown_in(&seen)).collect();
         }
-        let mut sources = BTreeSet::new();
-        for value in values.iter().filter(|value| !value.is_boolean()) {
+        let mut sightings = BTreeSet::new();
+        for (value, _) in values.iter().filter(|(value, _)| !value.is_boolean()) {
             let text = value.as_str().map_or_else(|| letters(&value.to_string()), letters);
-            sources.extend(
-                self.texts.find_overlapping_iter(&text).filter_map(|it| self.text_sources.get(it.pattern().as_usize())),
-            );
+            let found = self.texts.find_overlapping_iter(&text);
+            sightings.extend(found.filter_map(|it| self.patterns.get(it.pattern().as_usize())).cloned());
         }
-        sources.into_iter().cloned().collect()
+        sightings
+    }
+}
+
+impl Exact {
+    /// One equal number may be chance, unless it is that of the very record which the row points at.
+    fn shown_in(&self, seen: &[(String, &[(&str, i64)])]) -> Vec<Sighting> {
+        let distinct: HashSet<_> = seen.iter().map(|(value, _)| value).collect();
+        let is_mostly_copies = 2 * distinct.iter().filter(|it| self.values.contains(**it)).count() > distinct.len();
+        let is_copy = |(value, links): &&(String, &[(&str, i64)])| {
+            is_mostly_copies && self.values.contains(value)
+                || links.iter().any(|(model, id)| *model == self.model && self.by_record.get(id) == Some(value))
+        };
+        let sighting = |(value, _): &(String, _)| Sighting { source: self.source.clone(), value: value.clone() };
+        seen.iter().filter(is_copy).map(sighting).collect()
     }
 }
 
@@ -100,10 +140,10 @@ fn without_tags(text: &str) -> String {
     text.split('<').filter_map(|part| Some(part.split_once('>')?.1)).collect()
 }
 
-fn distinctive(values: &[Value]) -> HashSet<String> {
-    let texts =
-        values.iter().filter_map(|it| it.as_f64().map(|number| number.to_string()).or(it.as_str().map(Into::into)));
-    texts.filter(|text| letters(text).trim_matches('0').len() >= MIN_SIGNIFICANT_DIGITS).collect()
+/// A cost is booked with the opposite sign.
+fn distinctive(value: &Value) -> Option<String> {
+    let text = value.as_f64().map(|number| number.abs().to_string()).or(value.as_str().map(Into::into));
+    text.filter(|text| letters(text).trim_matches('0').len() >= MIN_SIGNIFICANT_DIGITS)
 }
 
 #[cfg(test)]
@@ -127,9 +167,23 @@ mod tests {
             (Kind::Date, json!(["1985-05-17"]), json!(["1985-05-17", false]), true),
         ];
         for (kind, hidden, visible, found) in cases {
-            let samples = Samples::new(vec![("m.f".into(), kind, hidden.as_array().unwrap().clone())]).unwrap();
-            let sources = samples.shown_in(kind, visible.as_array().unwrap());
-            assert_eq!(sources.contains("m.f"), found, "{hidden} in {visible}");
+            let values: Vec<_> = visible.as_array().unwrap().iter().map(|value| (value, Vec::new())).collect();
+            assert_eq!(!samples(kind, &hidden).shown_in(kind, &values).is_empty(), found, "{hidden} in {visible}");
         }
+    }
+
+    #[test]
+    fn one_number_is_a_copy_if_it_is_that_of_the_record_which_its_row_points_at() {
+        let (cost, others) = (json!(-73.15), [json!(12.75), json!(1999.0)]);
+        for (link, found) in [(("m", 1), true), (("m", 2), false), (("other", 1), false)] {
+            let values: Vec<_> = others.iter().chain([&cost]).map(|value| (value, vec![link])).collect();
+            let sightings = samples(Kind::Number, &json!([73.15, 80.25])).shown_in(Kind::Number, &values);
+            assert_eq!(!sightings.is_empty(), found, "{link:?}");
+        }
+    }
+
+    fn samples(kind: Kind, values: &Value) -> Samples {
+        let values = (1..).zip(values.as_array().unwrap().clone()).collect();
+        Samples::new(vec![Column { model: "m".into(), field: "f".into(), kind, values }]).unwrap()
     }
 }
