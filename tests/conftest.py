@@ -31,16 +31,22 @@ def pytest_report_header() -> str:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Function]) -> None:
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
+    if USERS_OWN_ODOO:
+        # Nobody resets such a pair in between, so whatever needs untouched data goes first.
+        items.sort(
+            key=lambda item: ("untouched_pair" not in item.fixturenames, "untouched_twin" not in item.fixturenames)
+        )
 
 
 def applies(item: pytest.Function) -> bool:
-    marks = {mark.name for mark in item.iter_markers()}
-    if USERS_OWN_ODOO and ("controls_odoo" in marks or "fresh_odoo" in item.fixturenames):
-        return False
-    if VERSION != 14:
-        return "only14" not in marks
-    over_json2 = hasattr(item, "callspec") and item.callspec.params.get("protocol") == "json2"
-    return bool(marks & {"odoo14", "only14"}) and not over_json2
+    protocol = item.callspec.params.get("protocol") if hasattr(item, "callspec") else None
+    return (
+        all(mark.args[0] <= VERSION for mark in item.iter_markers("since"))
+        and all(mark.args[0] >= VERSION for mark in item.iter_markers("until"))
+        and (VERSION >= 19 or protocol != "json2")
+        and (VERSION > 14 or item.get_closest_marker("odoo14") is not None)
+        and not (USERS_OWN_ODOO and item.get_closest_marker("controls_odoo"))
+    )
 
 
 @pytest.fixture(params=PROTOCOLS)
@@ -57,7 +63,7 @@ def odoo(pytestconfig: pytest.Config) -> Odoo:
 
 @pytest.fixture(scope="module")
 def fresh_odoo() -> Iterator[Callable[[], Odoo]]:
-    """Each call starts one more Odoo on untouched demo data, until the module ends."""
+    """Each call starts one more Odoo on untouched demo data, until the module ends. Only the fixture can."""
     started: list[Odoo] = []
 
     def start() -> Odoo:
@@ -71,7 +77,25 @@ def fresh_odoo() -> Iterator[Callable[[], Odoo]]:
 
 @pytest.fixture(scope="module")
 def twin(fresh_odoo: Callable[[], Odoo]) -> Odoo:
-    return fresh_odoo()
+    """A second Odoo, to which a test may add fields and modules. One that the user names keeps them."""
+    return Odoo.from_environment(VERSION, twin=True) if USERS_OWN_ODOO else fresh_odoo()
+
+
+@pytest.fixture(scope="module")
+def untouched_twin(twin: Odoo) -> Odoo:
+    """The second Odoo, before any test has added fields or modules to it."""
+    return twin
+
+
+@pytest.fixture(scope="module")
+def untouched_pair(odoo: Odoo, fresh_odoo: Callable[[], Odoo]) -> tuple[Odoo, Odoo]:
+    """Two Odoos with equal data."""
+    if USERS_OWN_ODOO:
+        return odoo, Odoo.from_environment(VERSION, twin=True)
+    with pytest.MonkeyPatch.context() as patch:
+        # Some fields list the members of a Python set.
+        patch.setenv("PYTHONHASHSEED", "0")
+        return fresh_odoo(), fresh_odoo()
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ def firewall(start_module_firewall):
 @pytest.fixture(scope="module")
 def partner(firewall):
     """Created, renamed, written wrongly, and then a refusal."""
-    client = firewall.client("json2")
+    client = firewall.client(firewall.odoo.json_protocol)
     [partner] = client.call("res.partner", "create", vals_list=[{"name": "Audited Ltd"}]).value
     assert client.call("res.partner", "write", [partner], vals={"name": HOSTILE_NAME}).value
     assert client.call("res.partner", "write", [partner], vals={"parent_id": partner}).error
@@ -51,7 +51,7 @@ def head_of(firewall, *options):
 
 
 def create(firewall, name):
-    return firewall.client("json2").call(
+    return firewall.client(firewall.odoo.json_protocol).call(
         "res.partner", "create", vals_list=[{"name": name}], headers={"Idempotency-Key": name}
     )
 

@@ -4,7 +4,7 @@ from harness.client import PROTOCOLS, Client, Reply, User
 from harness.firewall import Firewall, binary
 from harness.network import free_port, request, wait_until
 from harness.odoo import Odoo
-from harness.relay import Fault, Relay
+from harness.relay import Fault, Relay, calling
 
 __all__ = [
     "PROTOCOLS",
@@ -16,6 +16,7 @@ __all__ = [
     "Reply",
     "User",
     "binary",
+    "calling",
     "free_port",
     "request",
     "wait_until",

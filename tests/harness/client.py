@@ -3,7 +3,7 @@
 import base64
 import xmlrpc.client
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.network import Response, request
@@ -71,6 +71,10 @@ class Client:
     protocol: str
     basic: bool = False
     """Whether the firewall's own API gets the key by Basic authentication, as Odoo before 19 needs."""
+
+    def with_password(self) -> "Client":
+        """JSON-2 takes no password, so the firewall sends this client's calls to `/jsonrpc` on every version."""
+        return replace(self, user=replace(self.user, api_key=self.user.password), basic=True)
 
     def call(self, model: str, method: str, /, ids: Any = None, headers: Headers = None, **named: Any) -> Reply:
         """Arguments go by their names in Odoo 19, on every protocol."""

@@ -40,8 +40,10 @@ class Odoo:
         return cls(said["url"], said["db"], version, users, port)
 
     @classmethod
-    def from_environment(cls, version: int) -> "Odoo":
-        url, database = _setting("URL").rstrip("/"), _setting("DB")
+    def from_environment(cls, version: int, twin: bool = False) -> "Odoo":
+        """The twin is a copy of the same database, so it has the same passwords and keys."""
+        prefix = "TWIN_" if twin else ""
+        url, database = _setting(f"{prefix}URL").rstrip("/"), _setting(f"{prefix}DB")
         users = {}
         for login in LOGINS:
             password, key = _setting(f"{login}_PASSWORD"), _setting(f"{login}_API_KEY")
@@ -64,6 +66,37 @@ class Odoo:
         domain = [["module", "=", module], ["name", "=", name]]
         (entry,) = self.call("ir.model.data", "search_read", domain, ["res_id"], login="admin")
         return int(entry["res_id"])
+
+    def has_model(self, model: str) -> bool:
+        return bool(self.call("ir.model", "search_count", [["model", "=", model]], login="admin"))
+
+    def install(self, *modules: str) -> None:
+        self.call(
+            "ir.module.module",
+            "button_immediate_install",
+            [self.ref(f"base.module_{name}") for name in modules],
+            login="admin",
+        )
+
+    def evaluate(self, expression: str) -> Any:
+        """Runs Python in a server action, for what Odoo's API cannot do."""
+        code = f"action = {{'type': 'ir.actions.act_window_close', 'value': {expression}}}"
+        values = {"name": "Test", "state": "code", "model_id": self.ref("base.model_res_users"), "code": code}
+        action = self.call("ir.actions.server", "create", values, login="admin")
+        try:
+            return self.call("ir.actions.server", "run", [action], login="admin")["value"]
+        finally:
+            self.call("ir.actions.server", "unlink", [action], login="admin")
+
+    @property
+    def json_protocol(self) -> str:
+        """The newest one that this Odoo speaks."""
+        return "json2" if self.version >= 19 else "jsonrpc"
+
+    @property
+    def groups_field(self) -> str:
+        """The name of a user's groups."""
+        return "group_ids" if self.version >= 19 else "groups_id"
 
     def stop(self) -> None:
         """Kills the process. The data stays."""

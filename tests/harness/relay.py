@@ -1,5 +1,6 @@
 """Stands between the firewall and Odoo, records what passes, and breaks it on request."""
 
+import json
 import socket
 import threading
 import time
@@ -7,11 +8,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 
+from harness.client import User
 from harness.network import free_port, request
 
 CONNECTION_HEADERS = {"connection", "content-length", "transfer-encoding"}
 PROXY_ERROR_PAGE = b"<html><body><h1>502 Bad Gateway</h1></body></html>"
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call of a model's method, whichever of Odoo's routes carried it."""
+
+    model: str
+    method: str
+    secret: str
+    context: Any
 
 
 @dataclass(frozen=True)
@@ -23,12 +36,35 @@ class Seen:
     def __contains__(self, text: str) -> bool:
         return text in self.path or text.encode() in self.body
 
+    @property
+    def is_json2(self) -> bool:
+        return self.path.startswith("/json/2/")
+
+    @property
+    def call(self) -> Call | None:
+        if self.is_json2:
+            model, method = self.path.split("/")[3:]
+            key = self.headers["authorization"].removeprefix("Bearer ")
+            return Call(model, method, key, json.loads(self.body).get("context"))
+        if self.path != "/jsonrpc" or (params := json.loads(self.body)["params"])["service"] != "object":
+            return None
+        _, _, secret, model, method, _, kwargs = params["args"]
+        return Call(model, method, secret, kwargs.get("context"))
+
+
+Matcher = str | Callable[[Seen], bool]
+
+
+def calling(method: str, holding: str = "") -> Matcher:
+    """Matches the calls of a method, and of those only the ones that hold the given text."""
+    return lambda seen: holding in seen and (call := seen.call) is not None and call.method == method
+
 
 @dataclass
 class Fault:
     """What happens to a request. With the defaults it passes untouched."""
 
-    when: str | Callable[[Seen], bool] = ""
+    when: Matcher = ""
     """Text in the path or body of the requests to hit, or a test on them."""
     times: int = 1
     forward: bool = True
@@ -41,6 +77,8 @@ class Fault:
     """Closes the connection in place of a reply."""
     answer: tuple[int, str, bytes] | None = None
     """A status, content type and body to send in place of Odoo's."""
+    result: str | None = None
+    """The JSON text of a result to send in place of Odoo's, in the form that the request's route has."""
     arrived: threading.Event = field(default_factory=threading.Event)
     answered: threading.Event = field(default_factory=threading.Event)
     """Set once Odoo has answered, and so has committed."""
@@ -90,20 +128,28 @@ class Relay:
             self._faults.append(fault)
         return fault
 
-    def drop_request(self, when: str = "", times: int = 1) -> Fault:
+    def drop_request(self, when: Matcher = "", times: int = 1) -> Fault:
         return self.inject(Fault(when, times, forward=False, drop=True))
 
-    def drop_reply(self, when: str = "", times: int = 1) -> Fault:
+    def drop_reply(self, when: Matcher = "", times: int = 1) -> Fault:
         return self.inject(Fault(when, times, drop=True))
 
-    def delay_reply(self, seconds: float, when: str = "", times: int = 1) -> Fault:
+    def delay_reply(self, seconds: float, when: Matcher = "", times: int = 1) -> Fault:
         return self.inject(Fault(when, times, delay_reply=seconds))
 
-    def hold_reply(self, when: str = "", times: int = 1) -> Fault:
+    def hold_reply(self, when: Matcher = "", times: int = 1) -> Fault:
         return self.inject(Fault(when, times, hold=True))
 
-    def answer_html(self, when: str = "", times: int = 1, status: int = 502, forward: bool = False) -> Fault:
+    def answer_html(self, when: Matcher = "", times: int = 1, status: int = 502, forward: bool = False) -> Fault:
         return self.inject(Fault(when, times, forward=forward, answer=(status, "text/html", PROXY_ERROR_PAGE)))
+
+    def answer_result(self, result: str, when: Matcher = "", times: int = 1) -> Fault:
+        return self.inject(Fault(when, times, forward=False, result=result))
+
+    def calls_by(self, user: User) -> list[tuple[str, str]]:
+        """The model and method of each call that was sent with this user's key or password."""
+        calls = (seen.call for seen in self.requests)
+        return [(call.model, call.method) for call in calls if call and call.secret in (user.api_key, user.password)]
 
     def fault_for(self, seen: Seen) -> Fault:
         with self._lock:
@@ -148,6 +194,9 @@ class _Handler(BaseHTTPRequestHandler):
         if fault.answer is not None:
             status, content_type, body = fault.answer
             headers = [("Content-Type", content_type)]
+        if fault.result is not None:
+            text = fault.result if seen.is_json2 else f'{{"jsonrpc": "2.0", "id": 1, "result": {fault.result}}}'
+            status, headers, body = 200, [("Content-Type", "application/json")], text.encode()
         time.sleep(fault.delay_reply)
         if fault.hold:
             fault.release.wait()

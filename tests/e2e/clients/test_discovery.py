@@ -50,11 +50,18 @@ def test_me_says_who_calls_and_under_which_limits(firewall, odoo):
     assert firewall.client().api("me").value == {**caller, "default_rows": 7, "max_rows": 70}
 
 
-def test_the_version_routes_answer_as_odoo(firewall, odoo):
-    for path, body in (("/web/version", None), ("/web/webclient/version_info", {"id": 3, "params": {}})):
-        assert request(firewall.url + path, body).json() == request(odoo.url + path, body).json()
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        pytest.param("/web/version", None, marks=pytest.mark.since(19)),
+        ("/web/webclient/version_info", {"id": 3, "params": {}}),
+    ],
+)
+def test_the_version_routes_answer_as_odoo(firewall, odoo, path, body):
+    assert request(firewall.url + path, body).json() == request(odoo.url + path, body).json()
 
 
+@pytest.mark.since(19)
 def test_the_api_documentation_lacks_what_the_role_may_not_read(firewall, odoo):
     def fetch(name, login="admin"):
         key = {"Authorization": f"Bearer {odoo.users[login].api_key}"}
@@ -70,6 +77,7 @@ def test_the_api_documentation_lacks_what_the_role_may_not_read(firewall, odoo):
     assert (fetch("sale.order").status, fetch("res.partner", "agent").status) == (403, 403)
 
 
+@pytest.mark.since(19)
 def test_a_role_that_only_writes_a_model_gets_the_signatures_of_its_writes(start_firewall, odoo):
     firewall = start_firewall('[roles.default]\nwrite = ["res.partner"]\n')
     key = {"Authorization": f"Bearer {odoo.users['admin'].api_key}"}
@@ -88,7 +96,7 @@ def test_many_unknown_names_cause_few_looks_at_the_schema(start_firewall, relay)
     client = start_firewall(POLICY, upstream=relay.url).client()
     relay.clear()
     assert all(client.execute("res.partner", "search", [[f"x_{n}", "=", 1]]).code == "bad_request" for n in range(50))
-    assert 1 <= len([seen for seen in relay.requests if "search_count" in seen]) < 10
+    assert 1 <= len([seen for seen in relay.requests if "ir.model.fields" in seen]) < 10
 
 
 @pytest.mark.odoo14

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import Fault, request
+from harness import Fault, calling, request
 from harness.client import decode, jsonrpc_body
 
 pytestmark = pytest.mark.odoo14
@@ -50,9 +50,7 @@ def test_an_html_page_from_a_web_server_becomes_an_error_that_names_its_status(r
 
 
 def test_a_reply_that_does_not_parse_is_an_error_and_shows_nothing_of_itself(relayed, relay, protocol):
-    cut = b'[{"id": 1, "email": "a@b.example"'
-    body = cut if protocol == "json2" else b'{"jsonrpc": "2.0", "id": 1, "result": ' + cut + b"}"
-    relay.inject(Fault("search_read", forward=False, answer=(200, "application/json", body)))
+    relay.answer_result('[{"id": 1, "email": "a@b.example"', "search_read")
     reply = relayed.client(protocol).call("res.partner", "search_read", fields=["name"])
     assert (reply.code, "a@b.example" in reply.text) == ("upstream_unavailable", False)
 
@@ -65,8 +63,13 @@ def test_a_reply_over_the_limit_is_refused_by_name(start_firewall, relay):
 
 def test_a_json_rpc_reply_with_neither_result_nor_error_is_a_null_result(relayed, relay):
     for protocol, expected in (("jsonrpc", None), ("api", None), ("xmlrpc", False)):
-        relay.inject(Fault('"write"', forward=False, answer=(200, "application/json", b'{"jsonrpc":"2.0","id":1}')))
-        assert relayed.client(protocol).execute("res.partner", "write", [1], {"ref": "x"}).value is expected
+        relay.inject(
+            Fault(calling("write"), forward=False, answer=(200, "application/json", b'{"jsonrpc":"2.0","id":1}'))
+        )
+        assert (
+            relayed.client(protocol).with_password().execute("res.partner", "write", [1], {"ref": "x"}).value
+            is expected
+        )
 
 
 def test_a_plain_read_costs_odoo_one_call(relayed, relay, protocol):

@@ -6,7 +6,7 @@ import random
 import re
 import xmlrpc.client
 
-from harness import Fault, request
+from harness import request
 
 CASES = int(os.environ.get("XMLRPC_CASES", "300"))
 POLICY = """
@@ -87,12 +87,11 @@ def test_the_firewall_and_python_read_the_same_values_from_the_same_xml(start_fi
         for pattern, spelling in rng.sample(RESPELLINGS, 3):
             xml = xml[:start] + re.sub(pattern, spelling, xml[start:])
         body = xml.encode(encoding, "xmlcharrefreplace")
-        result = json.dumps({"jsonrpc": "2.0", "id": 1, "result": {"name": probe}}).encode()
-        relay.inject(Fault("default_get", forward=False, answer=(200, "application/json", result)))
+        relay.answer_result(json.dumps({"name": probe}), "default_get")
 
         (answer,), _ = xmlrpc.client.loads(request(f"{firewall.url}/xmlrpc/2/object", body).body)
 
-        sent = json.loads(next(seen for seen in reversed(relay.requests) if "default_get" in seen).body)
+        sent = next(seen for seen in reversed(relay.requests) if "default_get" in seen).call
         # Compared as JSON, since Python takes 1, 1.0 and True for equal.
-        assert json.dumps(sent["params"]["args"][6]) == json.dumps(xmlrpc.client.loads(body)[0][6]), body
+        assert json.dumps(sent.context) == json.dumps(xmlrpc.client.loads(body)[0][6]["context"]), body
         assert json.dumps(answer) == json.dumps({"name": as_odoo_would_send(probe)})

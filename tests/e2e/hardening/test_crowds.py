@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 import pytest
 
 from harness import request
-from harness.relay import Fault
 
 STALLED = {
     "silent": b"",
@@ -94,8 +93,7 @@ def test_a_stranger_cannot_have_a_large_id_repeated(firewall, call_id):
 def test_a_client_that_does_not_read_gives_up_the_memory_that_others_wait_for(start_firewall, relay):
     client = start_firewall(upstream=relay.url, replies_in_flight_mib=1).client()
     rows = [{"id": 1, "name": "x" * 24_000_000}]
-    answer = (200, "application/json", json.dumps({"jsonrpc": "2.0", "id": 1, "result": rows}).encode())
-    large = relay.inject(Fault("search_read", times=2, forward=False, answer=answer))
+    large = relay.answer_result(json.dumps(rows), "search_read", times=2)
     call = client.encode("res.country", "search_read", fields=["name"], limit=1)
     with closing(HTTPConnection(urlsplit(call.url).netloc)) as idler:
         idler.request("POST", urlsplit(call.url).path, json.dumps(call.body), call.headers)

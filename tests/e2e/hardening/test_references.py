@@ -72,6 +72,7 @@ def test_the_errors_page_lists_each_code():
     assert set(documented_codes()) == set(re.findall(r'Self::\w+ => "(\w+)"', source))
 
 
+@pytest.mark.since(19)
 @pytest.mark.parametrize("code", CAUSES)
 def test_a_refusal_has_the_status_and_the_fault_that_the_errors_page_gives(firewall, code):
     model, method, arguments = CAUSES[code]

@@ -114,7 +114,7 @@ OLDEST = [["id", "<", 15]]
 
 
 def calls():
-    """(model, method, arguments) for both versions."""
+    """(model, method, arguments) for every version."""
     for model, fields in LISTS.items():
         yield model, "search_read", {"domain": [], "fields": fields, "limit": 20}
         yield model, "search_count", {"domain": []}
@@ -133,13 +133,15 @@ def calls():
     yield "sale.order", "check_access_rights", {"operation": "read", "raise_exception": False}
 
 
-def newer_calls():
-    """The methods that Odoo 14 lacks."""
+def calls_since_17():
     for model, specification in SPECIFICATIONS:
         yield model, "web_search_read", {"domain": OLDEST, "specification": specification}
+    yield "sale.order", "search", {"domain": [["partner_id", "any", [["country_id.code", "=", "US"]]]]}
+    yield "res.partner", "name_search", {"name": "US12345673"}
+
+
+def calls_since_19():
     for model, fields, groupby in TOTALS:
         sums = [f"{name}:sum" for name in fields if ":" not in name]
         yield model, "formatted_read_group", {"domain": [], "groupby": groupby, "aggregates": ["__count", *sums]}
-    yield "sale.order", "search", {"domain": [["partner_id", "any", [["country_id.code", "=", "US"]]]]}
-    yield "res.partner", "name_search", {"name": "US12345673"}
     yield "crm.lead", "web_read_group", {"domain": [], "groupby": ["stage_id"], "aggregates": ["expected_revenue:sum"]}

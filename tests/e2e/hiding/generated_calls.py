@@ -99,18 +99,25 @@ READS = {
     "fields_get": (1, lambda draw, model: {"allfields": draw.fields(model), "attributes": ["type", "depends"]}),
     "get_metadata": (1, lambda draw, model: {"ids": draw.ids(model)}),
 }
-READS_OF = {
-    14: {
-        "name_get": (3, lambda draw, model: {"ids": draw.ids(model)}),
-        "exists": (1, lambda draw, model: {"ids": draw.ids(model)}),
+# (first version, last version): the reads that only those have
+VERSIONED_READS = {
+    (14, 16): {
         "web_search_read": (3, lambda draw, model: {**page(draw, model), "fields": draw.fields(model)}),
         "web_read_group": (3, lambda draw, model: {**grouped(draw, model), "fields": [draw.column(model)],
                                                    "expand": True, "expand_limit": 3,
                                                    "expand_orderby": draw.order(model)}),
     },
-    19: {
+    (14, 17): {"name_get": (3, lambda draw, model: {"ids": draw.ids(model)})},
+    (14, 18): {"exists": (1, lambda draw, model: {"ids": draw.ids(model)})},
+    (16, 99): {
+        "get_field_translations": (1, lambda draw, model: {"ids": one(draw, model), "field_name": draw.column(model)}),
+    },
+    (17, 18): {"web_read_group": (3, lambda draw, model: {**grouped(draw, model), "fields": [draw.aggregate(model)]})},
+    (17, 99): {
         "web_read": (5, lambda draw, model: {"ids": draw.ids(model), "specification": draw.specification(model)}),
         "web_search_read": (4, lambda draw, model: {**page(draw, model), "specification": draw.specification(model)}),
+    },
+    (19, 99): {
         "web_name_search": (2, lambda draw, model: {"name": draw.text(model), "domain": draw.domain(model), "limit": 5,
                                                     "specification": draw.specification(model)}),
         "formatted_read_group": (5, summed),
@@ -118,9 +125,7 @@ READS_OF = {
             "grouping_sets": [[draw.grouping(model)], []], "aggregates": [draw.aggregate(model)]}),
         "web_read_group": (2, unfolded),
         "hierarchy_read": (1, lambda draw, model: {"domain": [["id", "in", draw.ids(model)]],
-            "parent_field": "parent_id",
-                                                   "specification": draw.specification(model)}),
-        "get_field_translations": (1, lambda draw, model: {"ids": one(draw, model), "field_name": draw.column(model)}),
+            "parent_field": "parent_id", "specification": draw.specification(model)}),
     },
 }
 WRITES = {
@@ -131,6 +136,11 @@ WRITES = {
     "load": (1, loaded),
 }
 # fmt: on
+
+
+def reads_of(version):
+    further = (reads for (first, last), reads in VERSIONED_READS.items() if first <= version <= last)
+    return READS | {method: entry for reads in further for method, entry in reads.items()}
 
 
 def generate(draw: Generator, methods, count, models=None):

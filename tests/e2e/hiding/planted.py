@@ -40,6 +40,21 @@ def digits(count):
     return "".join(secrets.choice("123456789") for _ in range(count))
 
 
+def set_wage(odoo, employee, wage):
+    """Gives the record that holds it, by its kind. Before Odoo 19 that takes the app Contracts."""
+    if odoo.version >= 19:
+        odoo.call("hr.employee", "write", [employee], {"wage": wage}, context=QUIET)
+        return {"version": odoo.call("hr.employee", "read", [employee], ["version_id"])[0]["version_id"][0]}
+    if not odoo.has_model("hr.contract"):
+        return {}
+    running = odoo.call("hr.contract", "search", [["employee_id", "=", employee], ["state", "in", ["open", "close"]]])
+    if running:
+        odoo.call("hr.contract", "write", running, {"wage": wage}, context=QUIET)
+        return {"contract": running[0]}
+    values = {"name": "Contract", "employee_id": employee, "wage": wage, "date_start": "2020-01-01", "state": "open"}
+    return {"contract": odoo.call("hr.contract", "create", values, context=QUIET)}
+
+
 def plant(odoo):
     """Goes through Odoo's ordinary methods, so that Odoo makes its own copies of each value."""
     found = Planted(
@@ -63,11 +78,10 @@ def plant(odoo):
     create("bill", "account.move", move_type="in_invoice", partner_id=partner, partner_bank_id=bank)
     create("order", "sale.order", partner_id=partner)
     create("lead", "crm.lead", name=found.name, partner_id=partner)
-    pay = {"wage": found.wage, "private_street": found.passport} if odoo.version >= 19 else {}
-    employee = create("employee", "hr.employee", name=found.name, passport_id=found.passport, **pay)
+    home = {"private_street": found.passport} if odoo.version >= 17 else {}
+    employee = create("employee", "hr.employee", name=found.name, passport_id=found.passport, **home)
     odoo.call("hr.employee", "write", [employee], {"work_email": f"work.{found.email}"})
-    if odoo.version >= 19:
-        found.ids["version"] = odoo.call("hr.employee", "read", [employee], ["version_id"])[0]["version_id"][0]
+    found.ids |= set_wage(odoo, employee, found.wage)
     times = {"start": "2020-01-06 09:00:00", "stop": "2020-01-06 10:00:00"}
     create("meeting", "calendar.event", name=found.name, partner_ids=[[6, 0, [partner]]], **times)
     text = base64.b64encode(f"Write to {found.email}".encode()).decode()

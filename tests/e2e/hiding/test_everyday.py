@@ -2,11 +2,15 @@
 
 import pytest
 
-from .everyday import calls, newer_calls
+from .everyday import calls, calls_since_17, calls_since_19
 
 CALLS = [
     pytest.param(*call, id=f"{call[0]}.{call[1]}", marks=marks)
-    for group, marks in ((calls(), pytest.mark.odoo14), (newer_calls(), ()))
+    for group, marks in (
+        (calls(), pytest.mark.odoo14),
+        (calls_since_17(), pytest.mark.since(17)),
+        (calls_since_19(), pytest.mark.since(19)),
+    )
     for call in group
 ]
 

@@ -44,8 +44,9 @@ def test_a_read_with_no_field_list_works_on_every_model_and_shows_no_marker(fire
 
 def test_the_same_read_on_odoo_itself_shows_every_marker(odoo, newest):
     records = {"res.partner.bank": "bank", "crm.lead": "lead", "hr.employee": "employee"}
+    records |= {"hr.contract": "contract"} if "contract" in newest.ids else {}
     shown = json.dumps(
         [odoo.call(model, "read", [newest.ids[key]], [], login="admin") for model, key in records.items()]
     )
     # Wages come with a module that Odoo 14's fixture lacks.
-    assert newest.shown_in(shown) == newest.markers[: None if odoo.version >= 19 else -1]
+    assert newest.shown_in(shown) == newest.markers[: None if odoo.version > 14 else -1]

@@ -10,7 +10,7 @@ from itertools import cycle
 
 import pytest
 
-from .generated_calls import READS, READS_OF, WRITES, generate
+from .generated_calls import READS, WRITES, generate, reads_of
 from .generator import Generator
 from .planted import POLICY
 from .twins import EXCLUDED_LEADS, EXCLUDED_PARTNERS, Twins, vary_excluded_records, vary_hidden_values
@@ -19,6 +19,8 @@ pytestmark = pytest.mark.odoo14
 
 CALLS = int(os.environ.get("TWIN_CALLS", "200"))
 SEED = int(os.environ.get("TWIN_SEED", "1"))
+# Before any test has started an Odoo or logged in.
+SINCE = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S")
 FILTERS = f"""
 filters."crm.lead" = [["id", "not in", {EXCLUDED_LEADS}]]
 filters."res.partner" = [["id", "not in", {EXCLUDED_PARTNERS}]]
@@ -26,12 +28,10 @@ filters."res.partner" = [["id", "not in", {EXCLUDED_PARTNERS}]]
 
 
 @pytest.fixture(scope="module")
-def twins(fresh_odoo):
-    since = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S")
-    with pytest.MonkeyPatch.context() as patch:
-        # Some fields list the members of a Python set.
-        patch.setenv("PYTHONHASHSEED", "0")
-        pair = Twins((fresh_odoo(), fresh_odoo()), since)
+def twins(untouched_pair):
+    pair = Twins(untouched_pair, SINCE)
+    counts = pair.each(lambda odoo: odoo.call("mail.message", "search_count", [], login="admin"))
+    assert counts[0] == counts[1], "the twins must start as fresh copies of one database"
     pair.change(vary_hidden_values)
     return pair
 
@@ -60,7 +60,7 @@ def hidden_values(twins):
 
 
 def reads(draw, count):
-    return generate(draw, READS | READS_OF[draw.version], count)
+    return generate(draw, reads_of(draw.version), count)
 
 
 def differences(twins, firewalls, calls, tally):

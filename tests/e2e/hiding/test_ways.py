@@ -8,11 +8,12 @@ import pytest
 
 from .ways import GUESSING, RETURNING, SORTING, WRITING
 
-MARKS = {(14, 19): pytest.mark.odoo14, (14,): pytest.mark.only14, (19,): ()}
-
 
 def each(ways):
-    return pytest.mark.parametrize("way", [pytest.param(way, id=way.name, marks=MARKS[way.versions]) for way in ways])
+    def marks(way):
+        return pytest.mark.odoo14, pytest.mark.since(way.since), pytest.mark.until(way.until)
+
+    return pytest.mark.parametrize("way", [pytest.param(way, id=way.name, marks=marks(way)) for way in ways])
 
 
 def send(server, way, planted, protocol="jsonrpc", **texts):
@@ -93,7 +94,7 @@ def test_an_error_does_not_quote_the_failing_row(firewall, odoo, planted, protoc
     def clear_name(client):
         return client.call("res.partner", "write", [planted.ids["partner"]], vals={"name": False})
 
-    assert planted.shown_in(clear_name(odoo.client("json2")).text)
+    assert planted.shown_in(clear_name(odoo.client(odoo.json_protocol)).text)
     reply = clear_name(firewall.client(protocol))
     assert "require a name" in reply.error
     assert not planted.shown_in(reply.text)

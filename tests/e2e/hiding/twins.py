@@ -2,20 +2,18 @@
 
 import json
 import random
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from harness import Odoo
-from harness.odoo import empty_postgres_database
 
-from .planted import QUIET
+from .planted import QUIET, set_wage
 
 MODELS = [
     *("res.partner", "res.partner.bank", "res.users", "crm.lead", "sale.order", "sale.order.line", "sale.report"),
     *("purchase.order", "account.move", "account.journal", "product.supplierinfo", "hr.employee"),
     *("hr.employee.public", "hr.version", "hr.department", "calendar.event", "calendar.attendee", "mail.message"),
-    *("mail.followers", "mail.activity"),
+    *("mail.followers", "mail.activity", "hr.contract", "hr.contract.history", "hr.applicant", "hr.candidate"),
 ]
 
 # Whatever was stamped since the set-up began gets its first moment, and random message ids follow the row's id.
@@ -49,9 +47,8 @@ class Twins:
         self.align()
 
     def align(self):
-        server = empty_postgres_database().rpartition("/")[0]
         script = ALIGN.format(since=self.since)
-        self.each(lambda odoo: subprocess.run(["psql", "-qX", f"{server}/{odoo.database}", "-c", script], check=True))
+        self.each(lambda odoo: odoo.evaluate(f"env.cr.execute({script!r})"))
 
     def describe(self):
         """Odoo's own description of each model, with no word from the firewall."""
@@ -115,9 +112,10 @@ def vary_hidden_values(odoo, dice):
             "children": dice.randint(1, 9),
             "birthday": f"19{dice.randint(50, 99)}-05-05",
         }
-        if odoo.version >= 19:
-            values |= {"wage": dice.randint(2000, 9000), "private_street": word(dice)}
+        if odoo.version >= 17:
+            values["private_street"] = word(dice)
         write(odoo, "hr.employee", employee, work_email=f"{word(dice)}@staff.example", **values)
+        set_wage(odoo, employee, dice.randint(2000, 9000))
 
 
 EXCLUDED_LEADS, EXCLUDED_PARTNERS = [13, 14, 15, 16, 17, 18, 19, 20], [10, 11, 12, 26, 27]

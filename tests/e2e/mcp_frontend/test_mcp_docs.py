@@ -35,8 +35,8 @@ def matches(shown, actual, variables):
 
 
 @pytest.fixture(scope="module")
-def reader(fresh_odoo, start_module_firewall):
-    firewall = start_module_firewall(policy_in(COOKBOOK), odoo=fresh_odoo())
+def reader(untouched_twin, start_module_firewall):
+    firewall = start_module_firewall(policy_in(COOKBOOK), odoo=untouched_twin)
     firewall.run("install")
     with connect(stdio(settings(firewall))) as connected:
         yield connected

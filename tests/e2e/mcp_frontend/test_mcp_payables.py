@@ -7,6 +7,8 @@ import pytest
 from mcp.types import ElicitResult
 from mcp_harness import POLICY, Vendor, connect, settings, stdio, unique
 
+from harness import calling
+
 CHECKS = ["vendor", "amounts", "currency", "duplicate", "purchase_order"]
 POSTED = ("posted", 115, 15)
 
@@ -97,6 +99,7 @@ def test_an_order_is_billed_in_parts_to_the_cent_and_no_further(agent, vendor):
     assert list(failed(post(agent, vendor, purchase_order=order))) == ["purchase_order"]
 
 
+@pytest.mark.since(17)
 def test_discounts_and_fractions_of_a_cent_count_in_what_is_open(agent, vendor):
     order = vendor.order(*[{"product_qty": 3, "price_unit": 0.35, "discount": 10}] * 3)
     net = float(open_amount(agent, order))
@@ -107,7 +110,7 @@ def test_discounts_and_fractions_of_a_cent_count_in_what_is_open(agent, vendor):
 
 @pytest.mark.odoo14
 def test_an_order_whose_prices_include_tax_is_billed_exactly(agent, odoo, vendor):
-    included = {"price_include_override": "tax_included"} if odoo.version >= 19 else {"price_include": True}
+    included = {"price_include_override": "tax_included"} if odoo.version >= 18 else {"price_include": True}
     tax = odoo.call(
         "account.tax", "create", {"name": unique("7% "), "amount": 7, "type_tax_use": "purchase"} | included
     )
@@ -220,11 +223,11 @@ def test_invoices_that_race_for_an_order_cannot_overbill_it(agent, vendor):
     assert (sum(answer["posted"] for answer in answers), vendor.totals()) == (1, [POSTED])
 
 
-@pytest.mark.parametrize("step", ['"create"', '"write"', '"action_post"'])
+@pytest.mark.parametrize("step", ["create", "write", "action_post"])
 def test_a_crash_at_any_step_is_finished_by_the_same_call(start_firewall, relay, vendor, step):
     firewall = start_firewall(POLICY, upstream=relay.url)
     invoice = {"gross_amount": "119", "tax_amount": "19"}
-    held = relay.hold_reply(when=step)
+    held = relay.hold_reply(calling(step))
     with connect(stdio(settings(firewall))) as agent, ThreadPoolExecutor(1) as pool:
         interrupted = pool.submit(post, agent, vendor, **invoice)
         assert held.answered.wait(60)
@@ -240,9 +243,9 @@ def test_a_crash_at_any_step_is_finished_by_the_same_call(start_firewall, relay,
 def test_a_lost_create_is_settled_by_the_bill_or_else_reported_as_unknown(start_firewall, relay, odoo):
     arrived, lost = Vendor(odoo), Vendor(odoo)
     with connect(stdio(settings(start_firewall(POLICY, upstream=relay.url)))) as agent:
-        relay.drop_reply(when='"create"')
+        relay.drop_reply(calling("create"))
         assert post(agent, arrived)["posted"] and arrived.totals() == [POSTED]
-        relay.drop_request(when='"create"')
+        relay.drop_request(calling("create"))
         answers = [post(agent, lost), post(agent, lost), post(agent, lost, gross_amount="116")]
     assert ([answer.get("code") for answer in answers], lost.bills()) == (["outcome_unknown"] * 3, [])
 

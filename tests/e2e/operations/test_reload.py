@@ -107,7 +107,6 @@ def test_a_policy_with_no_default_role_never_waits_for_odoo(start_firewall, rela
     assert "function" not in read(firewall).value[0]
 
 
-@pytest.mark.controls_odoo
 def test_the_schema_follows_odoo_and_a_policy_that_no_longer_fits_refuses_all(start_firewall, twin):
     def as_admin(model, method, *args):
         return twin.call(model, method, *args, login="admin")
@@ -125,6 +124,6 @@ def test_the_schema_follows_odoo_and_a_policy_that_no_longer_fits_refuses_all(st
     reply = firewall.client().call("res.partner", "search_read", fields=["name", "x_renamed"], limit=1)
     assert reply.headers["Firewall-Hidden-Fields"] == "x_renamed"
 
-    as_admin("ir.module.module", "button_immediate_install", [twin.ref("base.module_base_address_extended")])
+    twin.install("base_address_extended" if twin.version >= 16 else "base_address_city")
     wait_until(lambda: "res.city" in firewall.client().api("models").text, timeout=180)
     assert firewall.client().call("res.city", "search_count", domain=[]).value == 0

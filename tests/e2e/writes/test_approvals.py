@@ -67,7 +67,7 @@ def test_an_approval_survives_a_restart_and_takes_one_for_one_point_zero(start_f
     def write(protocol, quantity):
         return firewall.client(protocol).call("sale.order.line", "write", [line], vals={"product_uom_qty": quantity})
 
-    approval = held(write("json2", 1.0))
+    approval = held(write(odoo.json_protocol, 1.0))
     assert "product_uom_qty: 7.0 -> 1.0" in approve(firewall, approval).stdout
     firewall.kill()
     firewall.start()

@@ -1,7 +1,5 @@
 """What the audit says about a write, and what it must never say."""
 
-import json
-
 import pytest
 from write_samples import (
     OPEN_POLICY,
@@ -90,8 +88,7 @@ def test_a_write_costs_odoo_one_read_for_each_model_it_touches(start_firewall, r
 
     assert client.execute("sale.order", "write", [order], {"note": "x", "order_line": commands}).value is True
 
-    calls = [json.loads(seen.body)["params"]["args"] for seen in relay.requests]
-    as_agent = sorted(tuple(call[3:5]) for call in calls if call[1] == odoo.users["agent"].uid)
+    as_agent = sorted(relay.calls_by(client.user))
     assert as_agent == [("sale.order", "search_read"), ("sale.order", "write"), ("sale.order.line", "search_read")]
 
 

@@ -5,7 +5,6 @@ import json
 import pytest
 from write_samples import (
     OPEN_POLICY,
-    calls_by,
     field,
     fresh,
     keyed,
@@ -16,8 +15,6 @@ from write_samples import (
     step,
     writes_of,
 )
-
-from harness import Fault
 
 pytestmark = [pytest.mark.odoo14, pytest.mark.usefixtures("installed_for_module")]
 PARTNER = "res.partner"
@@ -228,7 +225,7 @@ def test_the_records_of_all_steps_are_held_against_a_filter_at_once(start_firewa
     writes = [step(PARTNER, "write", [partner], {"zip": "4900"}) for partner in partners]
 
     assert batch(firewall, *writes[:3]).value["results"] == [True] * 3
-    assert calls_by(relay, odoo.users["agent"].uid).count((PARTNER, "search")) == 1
+    assert relay.calls_by(odoo.users["agent"]).count((PARTNER, "search")) == 1
     refused = batch(firewall, *writes)
     assert (refused.code, refused.json()["step"]) == ("record_not_allowed", 3)
 
@@ -255,8 +252,7 @@ def test_a_batch_has_a_limit_on_its_steps(firewall):
 
 def test_results_past_the_limit_of_a_batch_are_withheld_but_those_of_writes_are_not(firewall, relay):
     read = step("crm.tag", "read", [1], ["name"])
-    large = json.dumps({"jsonrpc": "2.0", "id": 1, "result": [{"id": 1, "name": "x" * 17_000_000}]})
-    relay.inject(Fault("crm.tag", times=2, forward=False, answer=(200, "application/json", large.encode())))
+    relay.answer_result(json.dumps([{"id": 1, "name": "x" * 17_000_000}]), "crm.tag", times=2)
 
     answer = batch(firewall, read, read, step(PARTNER, "create", {"name": fresh()}), atomic=False).value
 

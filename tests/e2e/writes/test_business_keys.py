@@ -8,7 +8,6 @@ from itertools import count
 import pytest
 from write_samples import (
     bill_values,
-    calls_by,
     entry_named_in,
     field,
     fresh,
@@ -20,7 +19,7 @@ from write_samples import (
     step,
 )
 
-from harness import Fault, Odoo
+from harness import Fault, Odoo, calling
 
 on_14_too = pytest.mark.odoo14
 MOVE = "account.move"
@@ -121,7 +120,7 @@ DUPLICATES = {
         "res.partner", "write", [c.vendor], {"invoice_ids": [[4, c.other(c.reference, new_partner(c.odoo))]]}
     ),
     "a nested command that only seems to delete the first": lambda c: step(
-        MOVE, "create", c.values(**{"reversal_move_id" + "s" * (c.odoo.version > 14): [[3, c.first]]})
+        MOVE, "create", c.values(**{"reversal_move_id" + "s" * (c.odoo.version >= 18): [[3, c.first]]})
     ),
     "nested writes that make the key together": lambda c: nested_in_two_parts(c, c.other(move_type="in_refund")),
     "load with a label": lambda c: step(
@@ -167,7 +166,8 @@ def test_other_bills_pass(firewall, case, way):
     assert result["ids"] if isinstance(result, dict) else result
 
 
-@pytest.mark.only14
+@on_14_too
+@pytest.mark.until(15)
 def test_a_reference_written_through_a_line_is_checked(firewall, odoo, case):
     (line, *_) = odoo.call("account.move.line", "search", [["move_id", "=", new_bill(odoo, case.vendor, fresh())]])
 
@@ -238,7 +238,7 @@ def test_racing_repeats_of_a_keyed_bill_are_not_duplicates(firewall, odoo):
 
 def test_a_bill_whose_outcome_is_unknown_holds_its_key_until_it_is_settled(firewall, relay, odoo):
     client, values = firewall.client(), bill_values(new_partner(odoo), fresh())
-    relay.drop_request('"create"')
+    relay.drop_request(calling("create"))
     lost = client.execute(MOVE, "create", values)
     assert lost.code == "outcome_unknown"
 
@@ -289,7 +289,7 @@ def test_two_writes_to_one_bill_cannot_make_a_key_together(firewall, relay, odoo
     case, client = new_case(odoo), firewall.client()
     bill = case.other(vendor=new_partner(odoo))
     second_half = HALVES[way](case, bill)
-    first_half = relay.inject(Fault(lambda seen: '"write"' in seen and '"partner_id"' in seen, delay_request=2))
+    first_half = relay.inject(Fault(calling("write", holding='"partner_id"'), delay_request=2))
 
     with ThreadPoolExecutor() as pool:
         first = pool.submit(client.execute, MOVE, "write", [bill], {"partner_id": case.vendor})
@@ -312,7 +312,7 @@ def test_the_bill_of_a_purchase_order_is_checked_where_it_takes_the_orders_refer
         code = admin.execute("purchase.order", "action_create_invoice", orders).code
         return code, len(field(odoo, "purchase.order", orders[0], "invoice_ids"))
 
-    assert bill_orders(case.reference, 1) == (("duplicate", 0) if odoo.version == 14 else (None, 1))
+    assert bill_orders(case.reference, 1) == (("duplicate", 0) if odoo.version <= 18 else (None, 1))
     assert bill_orders(fresh(), 2) == (None, 1)
     assert case.live() == [case.first]
 
@@ -321,13 +321,13 @@ def test_the_bill_of_a_purchase_order_is_checked_where_it_takes_the_orders_refer
 @pytest.mark.parametrize("bills", [1, 12])
 def test_the_reads_around_bills_do_not_grow_with_their_number(firewall, relay, installed, odoo, bills):
     vendors = odoo.call("res.partner", "create", [{"name": fresh()} for _ in range(bills)])
-    client, uid = firewall.client(), odoo.users["agent"].uid
+    client = firewall.client()
 
     def reads_for(operations):
         relay.clear()
         results = client.api("batch", {"operations": operations}).value["results"]
         return results, sorted(
-            model for model, method in calls_by(relay, uid) if method in ("search_read", "default_get")
+            model for model, method in relay.calls_by(client.user) if method in ("search_read", "default_get")
         )
 
     assert client.execute(MOVE, "search_count", []).value

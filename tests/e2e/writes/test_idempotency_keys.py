@@ -44,6 +44,7 @@ def test_a_repeat_gets_the_first_answer_by_header_or_context(firewall, odoo, pro
     assert partners_named(odoo, name) == [one(first.value)]
 
 
+@pytest.mark.since(19)
 def test_a_repeat_on_another_protocol_gets_that_protocols_shape(firewall):
     name, key = fresh(), keyed()
 
@@ -193,10 +194,11 @@ def test_an_unknown_outcome_is_never_sent_again_until_an_operator_settles_it(fir
         ("psycopg2.OperationalError", "self._cnx = pool.borrow(dsn)", None),
     ],
 )
-def test_an_error_around_the_commit_is_not_taken_for_a_rollback(firewall, relay, name, line, code):
+def test_an_error_around_the_commit_is_not_taken_for_a_rollback(firewall, relay, odoo, name, line, code):
     partner, error = fresh(), {"name": name, "message": "Lost", "debug": f"Traceback:\n    {line}\n"}
-    relay.inject(Fault(partner, forward=False, answer=(500, "application/json", json.dumps(error).encode())))
-    client, key = firewall.client("json2"), keyed()
+    status, body = (500, error) if odoo.version >= 19 else (200, {"jsonrpc": "2.0", "error": {"data": error}})
+    relay.inject(Fault(partner, forward=False, answer=(status, "application/json", json.dumps(body).encode())))
+    client, key = firewall.client(odoo.json_protocol), keyed()
 
     assert create(client, partner, key).error
     assert create(client, partner, key).code == code

@@ -1,7 +1,5 @@
 """A preview tells what a write would do, and only reads."""
 
-import json
-
 import pytest
 from write_samples import OPEN_POLICY, bill_values, fresh, new_bill, new_partner, order_values, ref, step, writes_of
 
@@ -14,6 +12,7 @@ READS = {
     "read",
     "has_access",
     "check_access_rights",
+    "context_get",
 }
 
 
@@ -28,8 +27,7 @@ def preview(firewall, relay, odoo):
         return firewall.client().api(path, {**body, "preview": True}).value["preview"]
 
     yield ask
-    calls = [json.loads(seen.body)["params"] for seen in relay.requests if seen.path == "/jsonrpc"]
-    assert {call["args"][4] for call in calls if call["args"][1:2] == [odoo.users["agent"].uid]} <= READS
+    assert {method for _, method in relay.calls_by(odoo.users["agent"])} <= READS
     assert writes_of(firewall) == []
 
 

@@ -22,7 +22,8 @@ def firewall(start_module_firewall):
 
 
 def batch(firewall, key, *operations):
-    return firewall.client().api("batch", {"operations": operations}, key)
+    """Goes to Odoo's `/jsonrpc`, which commits before it turns a result into JSON."""
+    return firewall.client().with_password().api("batch", {"operations": operations}, key)
 
 
 @pytest.mark.odoo14
@@ -53,6 +54,7 @@ def test_a_repeated_batch_does_not_read_a_record_that_has_left_the_filter(firewa
     assert (again["results"], again["errors"][1]["code"]) == ([tag, None], "record_not_allowed")
 
 
+@pytest.mark.since(17)
 def test_a_repeated_save_does_not_read_a_record_that_has_left_the_filter(firewall, odoo):
     partner, key, secret = new_partner(odoo, function="Buyer"), keyed(), fresh("hidden")
     call = (PARTNER, "web_save", [partner], {"street": "Kai"}, {"function": {}})
@@ -65,6 +67,7 @@ def test_a_repeated_save_does_not_read_a_record_that_has_left_the_filter(firewal
     assert "The write was applied" in again.error
 
 
+@pytest.mark.since(16)
 def test_a_result_that_odoo_cannot_send_after_its_commit_is_not_taken_for_a_rollback(firewall, installed, odoo):
     bill, name, key = new_bill(odoo, new_partner(odoo), fresh()), fresh(), keyed()
     operations = [
@@ -79,13 +82,15 @@ def test_a_result_that_odoo_cannot_send_after_its_commit_is_not_taken_for_a_roll
     assert writes_of(firewall)[-1]["outcome"] == "committed"
 
 
+@pytest.mark.since(17)
 @pytest.mark.parametrize(("protocol", "outcome", "note"), [("jsonrpc", "unknown", "New"), ("json2", "failed", "Old")])
 def test_the_audit_tells_whether_odoo_sends_a_result_before_or_after_its_commit(
     firewall, odoo, protocol, outcome, note
 ):
     bill = new_bill(odoo, new_partner(odoo), fresh(), invoice_origin="Old")
     named = {"vals": {"invoice_origin": "New"}, "specification": {"needed_terms": {}}}
+    client = firewall.client(protocol) if protocol == "json2" else firewall.client(protocol).with_password()
 
-    assert firewall.client(protocol).call("account.move", "web_save", [bill], **named).error
+    assert client.call("account.move", "web_save", [bill], **named).error
 
     assert (writes_of(firewall)[-1]["outcome"], field(odoo, "account.move", bill, "invoice_origin")) == (outcome, note)

@@ -85,7 +85,7 @@ def test_each_kind_of_result_is_the_same_sent_directly_through_the_action_or_fro
     firewall, relay, installed, odoo
 ):
     partner, name = new_partner(odoo), fresh()
-    client = firewall.client("json2" if odoo.version >= 19 else "jsonrpc", "admin")
+    client = firewall.client(odoo.json_protocol, "admin")
     calls = [
         ("create", None, {"vals_list": [{"name": name}, {"name": name}]}),
         ("write", [partner], {"vals": {"city": "Mons"}}),
@@ -95,7 +95,7 @@ def test_each_kind_of_result_is_the_same_sent_directly_through_the_action_or_fro
         ("message_post", [partner], {"body": "Hello"}),
         ("action_unarchive", [partner], {}),
     ]
-    if odoo.version >= 19:
+    if odoo.version >= 17:
         calls.append(("web_save", [], {"vals": {"name": name}, "specification": {"name": {}}}))
 
     def shape(result):
@@ -166,10 +166,7 @@ def test_a_receipt_is_named_by_uid_and_hash_and_holds_only_ids(firewall, install
 def test_a_receipt_expires_with_its_key(start_firewall, installed, odoo):
     assert create(start_firewall(OPEN_POLICY), fresh(), keyed()).value
     age = "UPDATE ir_model_data SET create_date = now() - interval '32 days' WHERE module = '__odoo_firewall__'"
-    values = {"name": "Age", "model_id": odoo.ref("base.model_res_partner"), "state": "code"}
-    ageing = odoo.call("ir.actions.server", "create", {**values, "code": f"env.cr.execute({age!r})"}, login="admin")
-    odoo.call("ir.actions.server", "run", [ageing], login="admin")
-    odoo.call("ir.actions.server", "unlink", [ageing], login="admin")
+    odoo.evaluate(f"env.cr.execute({age!r})")
 
     assert create(start_firewall(OPEN_POLICY), fresh(), keyed()).value
 

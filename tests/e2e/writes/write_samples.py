@@ -6,7 +6,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from harness import Firewall, Odoo, Relay
+from harness import Firewall, Odoo
 
 OPEN_POLICY = """
 [roles.default]
@@ -70,12 +70,6 @@ def ref(number: int) -> dict[str, int]:
 def writes_of(firewall: Firewall) -> list[dict[str, Any]]:
     """The audit's entries of writes, without repeats."""
     return [entry for entry in firewall.audit() if entry["kind"] == "write" and entry["outcome"] != "replayed"]
-
-
-def calls_by(relay: Relay, uid: int) -> list[tuple[str, str]]:
-    """The model and method of each call that reached Odoo's /jsonrpc as this user."""
-    calls = [json.loads(seen.body)["params"]["args"] for seen in relay.requests if seen.path == "/jsonrpc"]
-    return [(call[3], call[4]) for call in calls if len(call) > 4 and call[1] == uid]
 
 
 def entry_named_in(message: str) -> int:

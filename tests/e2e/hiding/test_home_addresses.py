@@ -1,4 +1,4 @@
-"""On Odoo 14 a home address is a contact, and contacts are searched by SQL of their own."""
+"""Up to Odoo 16 a home address is a contact."""
 
 import secrets
 from dataclasses import replace
@@ -7,7 +7,7 @@ import pytest
 
 from harness import User
 
-pytestmark = pytest.mark.only14
+pytestmark = [pytest.mark.odoo14, pytest.mark.until(16)]
 
 POLICY = '[roles.default]\npacks = ["hr-private"]\nread = ["*"]\nwrite = ["*"]\n'
 WORD = f"q{secrets.token_hex(4)}"
@@ -185,32 +185,3 @@ def test_a_batch_cannot_point_a_record_at_a_home_address_and_then_export_it(star
         {"model": "sale.order", "method": "export_data", "args": [[{"$ref": 0}], ["partner_id/street"]]},
     ]
     assert start_firewall(POLICY).client().api("batch", {"operations": steps}).code == "field_hidden"
-
-
-@pytest.fixture(scope="module")
-def no_emails(start_module_firewall, odoo):
-    contacts = [
-        {"name": "A by reference", "ref": WORD},
-        {"name": "B by tax number", "vat": WORD.upper()},
-        {"name": "C by a longer tax number", "vat": f"X{WORD}"},
-        {"name": f"Z {WORD}", "is_company": True, "child_ids": [[0, 0, {"name": "Clerk"}]]},
-    ]
-    for contact in odoo.call("res.partner", "create", contacts):
-        odoo.call("crm.lead", "create", {"name": WORD, "partner_id": contact})
-    return start_module_firewall('[roles.default]\nread = ["*"]\nhide = ["res.partner.email"]').client("jsonrpc")
-
-
-@pytest.mark.parametrize(
-    ("operator", "text"),
-    [
-        *((operator, WORD) for operator in ("ilike", "like", "=", "=ilike", "not ilike", "!=")),
-        ("ilike", f"{WORD[:3]}-{WORD[3:]}"),
-        ("=like", f"%{WORD}"),
-    ],
-)
-def test_a_search_by_name_that_needs_no_email_gets_exactly_odoos_answer(no_emails, odoo, operator, text):
-    ours = [["id", "in", odoo.call("res.partner", "search", [], order="id desc", limit=20)]]
-    calls = [("res.partner", "name_search", text, ours, operator, limit) for limit in (1, 20)]
-    for call in [*calls, ("crm.lead", "search", [["name", "=", WORD], ["partner_id", operator, text]])]:
-        direct = odoo.call(*call)
-        assert direct and no_emails.execute(*call).value == direct, call
