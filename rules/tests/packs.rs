@@ -169,7 +169,8 @@ fn undeclared_copies_go_with_their_source() {
         ("hr-private", "17", &["hr.contract.history.wage", "hr.contract.contract_wage", "calendar.event.description"]),
         ("hr-absence", "14", &["account.analytic.line.name", "hr.employee.current_leave_id"]),
         ("hr-absence", "19", &["mail.message.subtype_id", "mail.activity.note", "hr.work.entry.work_entry_type_id"]),
-        ("hr-absence", "20", &["hr.leave.report.work_entry_type_id", "hr.leave.allocation.name"]),
+        ("hr-absence", "20", &["hr.employee.current_work_entry_type_id", "hr.leave.allocation.name"]),
+        ("contact-details", "18", &["mail.tracking.email.recipient", "queue.job.args"]),
         ("bank-accounts", "20", &["account.payment.qr_code", "res.company.report_footer"]),
         ("contact-details", "20", &["res.partner.address", "registration.editor.line.email"]),
     ] {
