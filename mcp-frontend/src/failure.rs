@@ -66,6 +66,8 @@ impl Failure {
             Some("AccessError" | "AccessDenied") => "odoo_access_denied",
             Some("MissingError") => "odoo_missing_record",
             Some(_) => "odoo_rejected",
+            // Odoo 20's `web_unlink` raises this kind of ValidationError.
+            None if exception.ends_with(".UnlinkBlockedError") => "odoo_rejected",
             None => "odoo_error",
         };
         Self::new(code, message)

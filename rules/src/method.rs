@@ -14,6 +14,8 @@ pub(crate) struct Method {
     pub model: Option<String>,
     #[serde(default)]
     pub versions: Versions,
+    /// These versions lack the method, and have this one in its place.
+    pub replaced_by: Option<String>,
     #[serde(default)]
     pub records: bool,
     #[serde(default)]
@@ -108,6 +110,8 @@ pub(crate) enum Takes {
     PanelGrouping,
     /// Values that Odoo computes with and does not store.
     DraftValues,
+    /// A list of such values.
+    DraftRecords,
     NewValues,
     ChangedValues,
     /// New values without ids, changed values with them.
@@ -136,6 +140,8 @@ pub(crate) enum Gives {
     Label,
     Labels,
     Groups,
+    /// Each group is a list: its keys, then its aggregates.
+    GroupTuples,
     GroupSets,
     GroupPage,
     ProgressBar,
@@ -143,8 +149,15 @@ pub(crate) enum Gives {
     Export,
     Values,
     Onchange,
+    Onchanges,
     FieldNames,
     Models,
     Messages,
     Reduced,
+}
+
+impl Gives {
+    pub fn is_onchange(self) -> bool {
+        matches!(self, Self::Onchange | Self::Onchanges)
+    }
 }

@@ -29,6 +29,7 @@ const OPERATORS: &[&str] = &[
     "parent_of",
     "any",
     "not any",
+    "access",
 ];
 
 /// How many lists may lie around a domain. Text in text in text would otherwise nest without a bound.

@@ -8,6 +8,7 @@ use super::facts::Facts;
 use super::invoice::{Bill, Invoice};
 use super::lines::{Share, spread};
 use super::records::{self, Link, decimal, money, number, round, text};
+use super::taxes::MODE;
 use crate::failure::{Failure, Outcome};
 use crate::firewall::{Caller, Operation};
 
@@ -44,7 +45,7 @@ pub fn taxed_parts(invoice: &Invoice, facts: &Facts) -> Vec<(Decimal, Vec<i64>)>
 
 pub fn create(invoice: &Invoice, facts: &Facts) -> Operation {
     let lines: Vec<_> = parts(invoice, facts).iter().map(|part| json!([0, 0, line(invoice, facts, part)])).collect();
-    let values = json!({
+    let mut values = json!({
         "move_type": "in_invoice",
         "partner_id": facts.vendors.first().map(|vendor| vendor.id),
         "ref": invoice.reference,
@@ -54,6 +55,9 @@ pub fn create(invoice: &Invoice, facts: &Facts) -> Operation {
         "narration": invoice.note(),
         "invoice_line_ids": lines,
     });
+    if let (Value::Object(values), Some(mode)) = (&mut values, &facts.taxes.mode) {
+        values.insert(MODE.to_owned(), json!(mode));
+    }
     let create = Operation::new(BILL, "create", [values]);
     match &facts.order {
         Some(order) => create.with("context", json!({"allowed_company_ids": [order.company_id.id]})),

@@ -46,7 +46,7 @@ impl Facts {
             let own = bills.iter().find(|bill| bill.state != "cancel" && invoice.is_entered_as(bill));
             orders::load_lines(caller, order.as_mut_slice(), own.map(|bill| bill.id)).await?;
         }
-        let taxes = Taxes::load(caller, order.as_ref().map(|order| order.company_id.id)).await?;
+        let taxes = Taxes::load(caller, order.as_ref()).await?;
         Ok(Self { vendors, currency: currency.into_iter().next(), order, order_vendor, bills, taxes })
     }
 

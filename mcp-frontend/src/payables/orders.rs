@@ -41,7 +41,7 @@ pub struct Line {
     #[serde(deserialize_with = "text")]
     pub name: String,
     pub product_id: Link,
-    #[serde(alias = "product_uom")]
+    #[serde(alias = "product_uom", alias = "uom_id")]
     pub product_uom_id: Link,
     #[serde(alias = "taxes_id")]
     pub tax_ids: Vec<i64>,
@@ -141,11 +141,10 @@ pub async fn load_lines(caller: &Caller, orders: &mut [Order], before_bill: Opti
     const MODEL: &str = "purchase.order.line";
     let ids: Vec<_> = orders.iter().map(|order| order.id).collect();
     let known = caller.fields(MODEL).await?;
-    let renamed = ["product_uom_id", "product_uom", "tax_ids", "taxes_id", "discount"];
+    let renamed: [&[&str]; 3] = [&["product_uom_id", "product_uom", "uom_id"], &["tax_ids", "taxes_id"], &["discount"]];
     let mut fields = vec!["order_id", "name", "product_id", "product_qty", "qty_received", "qty_invoiced"];
-    fields.extend(
-        ["price_unit", "price_subtotal"].into_iter().chain(renamed.into_iter().filter(|name| known.knows(name))),
-    );
+    fields.extend(["price_unit", "price_subtotal"]);
+    fields.extend(renamed.iter().filter_map(|names| names.iter().copied().find(|name| known.knows(name))));
     let lines = records::search(MODEL, json!([["order_id", "in", ids], ["display_type", "=", false]]), &fields);
     let billed = records::search(
         "account.move.line",

@@ -1,7 +1,7 @@
 //! What a job changes: the values before, read once for each model, beside the values sent.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use futures_util::future::Either;
 use odoo_firewall_rules::{Action, Kind, Write};
@@ -145,15 +145,23 @@ async fn read(targets: &[&Target<'_>], lookup: &mut Lookup<'_>, mask: Mask<'_>) 
         wanted.fields.extend(target.fields.iter().map(ToString::to_string));
         wanted.fields.extend(mask.private_marker(model).map(|(marker, _)| marker.to_owned()));
     }
+    let mut parts = Vec::new();
+    for ((model, _), (Wanted { ids, fields }, context)) in by_model {
+        let (files, others): (BTreeSet<_>, _) = fields.into_iter().partition(|it| lookup.is_read_apart(model, it));
+        if !files.is_empty() {
+            parts.push((model, Wanted { ids: ids.clone(), fields: files }, context.clone()));
+        }
+        parts.push((model, Wanted { ids, fields: others }, context));
+    }
     let mut reads = Vec::new();
-    for ((model, _), (wanted, context)) in &by_model {
+    for (model, wanted, context) in &parts {
         reads.push(match mask.is_for_store() {
             true => Either::Left(read_for_store(lookup, model, wanted, context)),
             false => Either::Right(read_for_caller(lookup, model, wanted, context, mask)),
         });
     }
     let rows = together(reads).await?;
-    for ((model, _), rows) in by_model.keys().zip(rows) {
+    for ((model, ..), rows) in parts.iter().zip(rows) {
         lookup.remember(model, rows);
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use futures_util::future::try_join_all;
-use odoo_firewall_rules::{Action, Call, Style};
+use odoo_firewall_rules::{Action, Call, Kind, Style, Version};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -15,6 +15,7 @@ use crate::pipeline::{Exchange, ExternalIds};
 pub type Row = Map<String, Value>;
 
 const READS_AT_A_TIME: usize = 4;
+const FIRST_WITHOUT_BIN_SIZE: Version = Version::new(19, 5);
 
 /// Records, and the fields to read of them.
 #[derive(Default)]
@@ -99,13 +100,19 @@ impl<'a> Lookup<'a> {
     pub fn search_call(&self, model: &str, domain: Value, fields: &[&str], context: &Row) -> Call {
         let mut context = context.clone();
         context.extend([("active_test".to_owned(), false.into()), ("bin_size".to_owned(), true.into())]);
+        let only_files = !fields.is_empty() && fields.iter().all(|field| self.is_read_apart(model, field));
         let fields: Vec<&str> = ["id"].iter().chain(fields).copied().collect();
-        self.call(
-            model,
-            "search_read",
-            ("domain", domain),
-            json!({"fields": fields, "order": "id", "context": context}),
-        )
+        let others = json!({"fields": fields, "order": "id", "context": context});
+        let mut call = self.call(model, "search_read", ("domain", domain), others);
+        call.kwargs.extend(only_files.then(|| ("load".to_owned(), "web".into())));
+        call
+    }
+
+    /// Newer versions leave out a binary's content only under `load = "web"`, which also drops the labels of relations.
+    pub fn is_read_apart(&self, model: &str, field: &str) -> bool {
+        let schema = self.exchange.rules.schema();
+        let field = schema.model(model).and_then(|model| schema.field(model, field));
+        schema.version() >= FIRST_WITHOUT_BIN_SIZE && field.is_some_and(|field| field.kind == Kind::Binary)
     }
 
     pub async fn search(

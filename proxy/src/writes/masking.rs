@@ -12,6 +12,8 @@ const LABEL: &str = "display_name";
 
 /// The methods whose arguments are values of another model's record.
 const ARGUMENTS_BELONG_TO: [(&str, &str); 1] = [("message_post", "mail.message")];
+/// Odoo copies the words of a file here.
+const FILE_TEXT: (&str, &str) = ("ir.attachment", "index_content");
 const SECRET_ARGUMENTS: [&str; 5] = ["pass", "pwd", "secret", "token", "key"];
 
 #[derive(Clone, Copy)]
@@ -98,11 +100,13 @@ impl<'a> Mask<'a> {
         match (self.relation(model, name), value) {
             (Some((_, target)), _) if !rest.is_empty() => self.cell(target, rest, value),
             (Some((_, target)), _) => self.related(target, value),
-            (None, Value::String(data)) if self.field(model, name).is_some_and(|field| field.kind == Kind::Binary) => {
-                format!("[binary, {} characters]", data.len()).into()
-            }
+            (None, _) if self.holds_file(model, name) => without_content(value),
             (None, _) => value.clone(),
         }
+    }
+
+    fn holds_file(self, model: &str, name: &str) -> bool {
+        (model, name) == FILE_TEXT || self.field(model, name).is_some_and(|field| field.kind == Kind::Binary)
     }
 
     /// Ids stay. Text is a label, and an object is a record: in a command, or read by a specification.
@@ -141,5 +145,37 @@ impl<'a> Mask<'a> {
     fn relation(self, model: &str, name: &str) -> Option<(&'a Field, &'a str)> {
         let field = self.field(model, name)?;
         Some((field, &self.rules.schema().target(field)?.name))
+    }
+}
+
+/// A binary is a text or, from saas~19.5, an object with its `content`, its `size` or both.
+fn without_content(binary: &Value) -> Value {
+    let text = binary.get("content").unwrap_or(binary).as_str();
+    match (binary.get("size").and_then(Value::as_u64), text) {
+        (_, Some(text)) => format!("[binary, {} characters]", text.len()).into(),
+        (Some(bytes), None) => format!("[binary, {bytes} bytes]").into(),
+        (None, None) if binary.is_object() || binary.is_array() => "[binary]".into(),
+        (None, None) => binary.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn no_form_of_a_binary_keeps_its_content() {
+        for (binary, shown) in [
+            (json!("QUJD"), json!("[binary, 4 characters]")),
+            (json!({"filename": "a.txt", "content": "QUJD", "size": 3}), json!("[binary, 4 characters]")),
+            (json!({"size": 3, "checksum": "3c01"}), json!("[binary, 3 bytes]")),
+            (json!({"content": ["QUJD"], "size": "QUJD"}), json!("[binary]")),
+            (json!(["QUJD"]), json!("[binary]")),
+            (json!(false), json!(false)),
+        ] {
+            assert_eq!(without_content(&binary), shown, "{binary}");
+        }
     }
 }

@@ -40,6 +40,7 @@ const GENERIC: &[Generic] = &[
     on_records("copy", Returns::Plain),
     on_records("write", Returns::Plain),
     on_records("unlink", Returns::Plain),
+    on_records("web_unlink", Returns::Plain),
     on_records("update_field_translations", Returns::Plain),
     on_records("web_override_translations", Returns::Plain),
     on_records("web_save", Returns::Records),

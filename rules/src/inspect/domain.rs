@@ -9,6 +9,8 @@ use crate::method::Access;
 use crate::refusal::{Quoted, Refusal};
 use crate::schema::{Field, Kind, LABEL, Model};
 
+const ACCESS: &str = "access";
+
 /// A condition whose operator is known and in its plainest spelling.
 pub(super) struct Condition<'c> {
     pub path: &'c str,
@@ -78,12 +80,16 @@ impl<'a> Inspection<'a> {
         else {
             return Err(not_a_domain());
         };
-        let operator = self.operator(operator)?;
+        let is_access = operator == ACCESS && self.schema.version() >= self.role.common.facts.access_operator_since;
+        let operator = if is_access { ACCESS } else { self.operator(operator)? };
         let fields = self.path(model, path, "filtered on")?;
         let replacement = if let Some(hop) = self.first_filtered_hop(&fields) {
             Some(self.through_filter(hop, &fields, &Condition { path, operator, value })?)
         } else if operator.ends_with("any") {
             self.deeper(|it| it.sub_domain(&fields, value))?;
+            None
+        } else if is_access {
+            self.access(&fields, value)?;
             None
         } else {
             self.comparison(model, &fields, &Condition { path, operator, value })?
@@ -125,6 +131,22 @@ impl<'a> Inspection<'a> {
             prepend(filter.clone(), domain);
         }
         Ok(())
+    }
+
+    /// Asks of the record that a field points to what `has_access` would.
+    fn access(&mut self, path: &Path<'a>, operation: &Value) -> Checked {
+        let field = path.last;
+        self.usable(field, "filtered on")?;
+        let is_operation = matches!(operation.as_str(), Some("read" | "write" | "create" | "unlink"));
+        if !is_operation || field.name != "id" && field.kind != Kind::Many2one {
+            return Err(malformed("An `access` condition", "on a many2one or `id`, for read, write, create or unlink"));
+        }
+        if field.name == "id" {
+            return self.may(Access::Read, &self.schema[field.model]).map(drop);
+        }
+        let target = self.target(field)?;
+        self.may(Access::Read, target)?;
+        self.unfiltered(target, "test the access to them")
     }
 
     fn comparison(&mut self, model: &Model, path: &Path<'a>, condition: &Condition) -> Checked<Option<Vec<Value>>> {

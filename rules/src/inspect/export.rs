@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::path::is_word;
 use super::{Checked, Inspection, malformed};
 use crate::refusal::Code;
 use crate::reply::Shape;
@@ -44,7 +45,19 @@ impl Inspection<'_> {
         Ok(())
     }
 
+    /// `name@fr_FR` shows the same field as `name`.
+    fn without_language<'n>(&self, name: &'n str) -> Checked<&'n str> {
+        let has_languages = self.schema.version() >= self.role.common.facts.export_languages_since;
+        let Some((path, language)) = name.split_once('@').filter(|_| has_languages) else { return Ok(name) };
+        // A language's code may hold an "@" itself, as sr@latin does.
+        if language.split('@').all(is_word) && column(path)?.1 == Ending::Field {
+            return Ok(path);
+        }
+        Err(malformed("A column with a language", "a field and then the language, such as \"name@fr_FR\""))
+    }
+
     fn export_column(&mut self, name: &str, sent: &mut Value) -> Checked<Shape> {
+        let name = self.without_language(name)?;
         let (path, ending) = column(name)?;
         let path = self.path(self.model, if path.is_empty() { "id" } else { &path }, "exported")?;
         let field = path.last;

@@ -5,17 +5,22 @@ use serde_json::Value;
 use super::arguments::{Arguments, ids_in};
 use super::{Checked, Inspection, malformed};
 use crate::call::Call;
-use crate::condition::is_falsy;
+use crate::condition::{as_list, is_falsy};
 use crate::method::{Access, Gives, Method, Takes};
 use crate::permit::Action;
+use crate::refusal::{Code, Refusal};
 use crate::reply::{Count, Object, Shape};
 use crate::role::Rule;
 
 impl Inspection<'_> {
     pub(super) fn generic(&mut self, method: &'static Method, call: &mut Call) -> Checked<Option<(Rule, Shape)>> {
+        if let Some(other) = &method.replaced_by {
+            let message = format!("Odoo {} has no `{}`. Use `{other}`.", self.schema.version(), method.name);
+            return Err(Refusal::new(Code::MethodNotAllowed, message));
+        }
         let rule = self.granting_rule(method)?;
         // An onchange is meant to store nothing, but it runs the same code as a write does.
-        if method.result == Gives::Onchange {
+        if method.result.is_onchange() {
             self.may(Access::Write, self.model)?;
         }
         let mut arguments = Arguments::bind(method, call)?;
@@ -59,7 +64,8 @@ impl Inspection<'_> {
             Takes::Fields => self.fields_or_all(value),
             Takes::FieldNames => self.field_list(value).map(drop),
             Takes::Field => self.named_fields(value),
-            Takes::HierarchyField => self.hierarchy_field(value),
+            Takes::HierarchyField if others.has(Takes::Order) => self.hierarchy_field(value),
+            Takes::HierarchyField => self.in_own_order(model).and_then(|()| self.hierarchy_field(value)),
             Takes::Specification => self.own_specification(value, others.method),
             Takes::OnchangeFields => self.onchange_fields(value),
             Takes::OtherId => {
@@ -82,6 +88,7 @@ impl Inspection<'_> {
             Takes::PanelDomain => self.panel_domain(value, others.of(Takes::PanelField)),
             Takes::PanelGrouping => self.panel_grouping(value, others.of(Takes::PanelField)),
             Takes::DraftValues => self.draft_values(value),
+            Takes::DraftRecords => as_list(value).iter().try_for_each(|values| self.draft_values(values)),
             Takes::NewValues => self.new_values(value),
             Takes::SavedValues if self.findings.ids.is_empty() => self.new_values(value),
             Takes::ChangedValues | Takes::SavedValues => self.changed_values(self.findings.ids.clone(), value),
@@ -115,6 +122,7 @@ impl Inspection<'_> {
     fn result(&mut self, method: &Method) -> Shape {
         let model = self.model;
         let page = |key, rows| Object::default().with(key, rows).with("length", Shape::Any).into();
+        let onchange = || Object::default().with("value", Shape::Values(model.id)).with("warning", Shape::Messages);
         match method.result {
             Gives::Plain => Shape::Any,
             Gives::Ids => Shape::list(Count::Rows, Shape::Any),
@@ -123,6 +131,7 @@ impl Inspection<'_> {
             Gives::Label => self.own_label(),
             Gives::Labels => Shape::list(Count::Rows, self.own_label()),
             Gives::Groups => Shape::list(Count::Rows, self.group()),
+            Gives::GroupTuples => Shape::list(Count::Rows, self.group_tuple()),
             Gives::GroupSets => Shape::list(Count::Not, Shape::list(Count::Rows, self.group())),
             Gives::GroupPage => page("groups", Shape::list(Count::Rows, self.group_tree())),
             Gives::ProgressBar => Shape::Keyed,
@@ -132,9 +141,8 @@ impl Inspection<'_> {
                 Object::default().with("datas", Shape::list(Count::Rows, row)).into()
             }
             Gives::Values => Shape::Values(model.id),
-            Gives::Onchange => {
-                Object::default().with("value", Shape::Values(model.id)).with("warning", Shape::Messages).into()
-            }
+            Gives::Onchange => onchange().into(),
+            Gives::Onchanges => Shape::list(Count::Rows, onchange()),
             Gives::FieldNames => Shape::FieldNames(model.id),
             Gives::Models => Shape::Models,
             Gives::Messages => Shape::Messages,

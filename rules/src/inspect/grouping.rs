@@ -22,6 +22,8 @@ const MAX_COLUMNS: usize = 1664;
 pub(super) struct Groups {
     keys: Vec<(String, Shape)>,
     aggregates: Vec<(String, Shape)>,
+    /// Each grouping and then each aggregate, as often as it was asked for.
+    columns: Object,
     /// By grouping: the fields to read of the record that a group stands for.
     key_records: Vec<(String, Shape)>,
 }
@@ -32,6 +34,7 @@ impl Inspection<'_> {
         for set in as_list(groupings) {
             for grouping in names_in(set, "The groupings")? {
                 let shape = self.grouping(grouping, result == Gives::ProgressBar)?;
+                self.groups.columns.push(grouping, shape.clone());
                 if self.groups.keys.iter().all(|(key, _)| key != grouping) {
                     self.groups.keys.push((grouping.to_owned(), shape));
                 } else if result == Gives::GroupPage {
@@ -85,6 +88,7 @@ impl Inspection<'_> {
             // One of these holds a whole column.
             let is_column = function.is_some_and(|it| it.to_lowercase().starts_with("array_agg") || it == "recordset");
             let shape = if is_column { Shape::list(Count::Nested, Shape::Any) } else { Shape::Any };
+            self.groups.columns.push(aggregate, shape.clone());
             if function.is_some() {
                 let spellings = [aggregate.to_owned(), aggregate.replace(":recordset", ":array_agg"), name.to_owned()];
                 self.groups.aggregates.extend(spellings.map(|spelling| (spelling, shape.clone())));
@@ -201,6 +205,10 @@ impl Inspection<'_> {
     /// A group's other keys are counts and domains, which repeat what the arguments said.
     pub(super) fn group(&self) -> Object {
         self.group_of(self.groups.keys.iter())
+    }
+
+    pub(super) fn group_tuple(&mut self) -> Shape {
+        Shape::Columns(Box::new(std::mem::take(&mut self.groups.columns)))
     }
 
     fn group_of<'g>(&'g self, keys: impl Iterator<Item = &'g (String, Shape)>) -> Object {

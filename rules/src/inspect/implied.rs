@@ -58,7 +58,7 @@ impl Inspection<'_> {
     }
 
     pub(super) fn recipients(&mut self, partners: &Value) -> Checked {
-        let ids = ids_in(partners).ok_or_else(|| malformed("`partner_ids`", "a list of ids"))?;
+        let ids = ids_in(partners).ok_or_else(|| malformed("The recipients", "a list of ids"))?;
         if let Some(model) = self.schema.model("res.partner") {
             self.inside(model, ids);
         }

@@ -10,7 +10,7 @@ use crate::schema::{Field, Kind, Model};
 pub(super) struct Path<'a> {
     pub relations: Vec<&'a Field>,
     pub last: &'a Field,
-    /// A part of a date or the name of a property follows the last field.
+    /// A part of a date or of a binary, or the name of a property follows the last field.
     pub has_suffix: bool,
 }
 
@@ -46,6 +46,7 @@ impl<'a> Inspection<'a> {
         while let Some(name) = names.next() {
             let is_suffix = match last.kind {
                 Kind::Date | Kind::Datetime => self.role.common.facts.date_parts.iter().any(|part| part == name),
+                Kind::Binary => self.role.common.facts.binary_parts.iter().any(|part| part == name),
                 Kind::Properties => is_word(name),
                 _ => false,
             };

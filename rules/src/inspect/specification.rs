@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::{Checked, Inspection, malformed};
 use crate::condition::is_falsy;
-use crate::method::{Access, Gives, Method};
+use crate::method::{Access, Method};
 use crate::refusal::{Quoted, Refusal};
 use crate::reply::{Count, Object, Shape};
 use crate::schema::{Field, Kind, LABEL, Model};
@@ -19,7 +19,7 @@ impl Inspection<'_> {
             self.may(Access::Read, model)?;
         }
         // The answer to an onchange holds commands, whose records cannot be checked one by one.
-        self.drafting = method.result == Gives::Onchange;
+        self.drafting = method.result.is_onchange();
         let record = self.specification(model, specification, "")?;
         self.drafting = false;
         let label = if self.role.masked_label(model).is_some() { Shape::Label(model.id) } else { Shape::Any };

@@ -44,7 +44,8 @@ impl<'p, 'a> Filter<'p, 'a> {
             (Shape::Messages, _) => self.messages(),
             (Shape::List(count, item), Token::Array) => self.list(*count, item, Token::Array),
             (Shape::Keyed, Token::Object) => self.list(Count::Rows, &Shape::Any, Token::Object),
-            (Shape::Tuple(shapes), Token::Array) => self.tuple(shapes),
+            (Shape::Tuple(shapes), Token::Array) => self.tuple(shapes.iter()),
+            (Shape::Columns(object), Token::Array) => self.tuple(object.members.iter().map(|member| &member.shape)),
             (Shape::Object(object), Token::Object) => self.object(object),
             (Shape::One(relation), Token::Array | Token::Object) => self.one(relation),
             (Shape::Many(relation), Token::Array) => self.many(relation),
@@ -55,6 +56,8 @@ impl<'p, 'a> Filter<'p, 'a> {
             (Shape::Scrubbed(regex), Token::String) => {
                 Ok(self.editor.change_text(|text| regex.replace_all(text, REDACTED))?)
             }
+            // A translated text, by language.
+            (Shape::Scrubbed(_), Token::Object) => self.list(Count::Not, shape, Token::Object),
             (Shape::Values(model), Token::Object) => self.values(*model),
             (Shape::Values(_), Token::Array) => self.list(Count::Rows, shape, Token::Array),
             (Shape::FieldNames(model), within @ (Token::Object | Token::Array)) => self.field_names(*model, within),
@@ -104,9 +107,8 @@ impl<'p, 'a> Filter<'p, 'a> {
         Ok(())
     }
 
-    fn tuple(&mut self, shapes: &[Shape]) -> Outcome {
+    fn tuple<'s>(&mut self, mut shapes: impl Iterator<Item = &'s Shape>) -> Outcome {
         self.editor.reader.open()?;
-        let mut shapes = shapes.iter();
         while self.editor.reader.next_item()? {
             self.value(shapes.next().ok_or_else(unexpected)?)?;
         }

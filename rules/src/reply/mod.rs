@@ -77,7 +77,7 @@ impl Plan {
         loop {
             shape = match shape {
                 Shape::List(_, item) => item,
-                Shape::Object(object) => match object.members.first() {
+                Shape::Object(object) | Shape::Columns(object) => match object.members.first() {
                     Some(page) if matches!(page.shape, Shape::List(Count::Rows, _)) => &page.shape,
                     _ => {
                         let given = object.members.iter().filter(|member| !matches!(member.shape, Shape::Dropped));

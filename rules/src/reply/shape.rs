@@ -13,6 +13,8 @@ pub(crate) enum Shape {
     Any,
     List(Count, Box<Shape>),
     Tuple(Vec<Shape>),
+    /// The values of an object's members as a list, in their order.
+    Columns(Box<Object>),
     Object(Box<Object>),
     /// An object with a key for each row.
     Keyed,

@@ -7,6 +7,7 @@ mod properties;
 mod reads;
 mod record_filters;
 mod replies;
+mod versions;
 mod watching;
 mod world;
 mod writes;

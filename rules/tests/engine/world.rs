@@ -26,7 +26,7 @@ const MODELS: &[(&str, &[&str])] = &[
             "display_name char computed depends=complete_name,email",
         ],
     ),
-    ("res.company id", &["name char"]),
+    ("res.company id", &["name char", "logo binary"]),
     (
         "res.users name, login",
         &[
@@ -75,7 +75,8 @@ const MODELS: &[(&str, &[&str])] = &[
     ),
 ];
 
-pub fn schema(version: u32) -> Arc<Schema> {
+pub fn schema(version: impl Into<Version>) -> Arc<Schema> {
+    let version: Version = version.into();
     let model = |(heading, fields): &(&str, &[&str])| {
         let (name, order) = heading.split_once(' ').unwrap();
         let magic = ["id integer", "display_name char computed depends=id"];
@@ -84,12 +85,12 @@ pub fn schema(version: u32) -> Arc<Schema> {
             transient: name == "x.wizard",
             mixin: name == "x.mixin",
             order: order.into(),
-            fields: magic.iter().chain(*fields).map(|line| field(line, version)).collect(),
+            fields: magic.iter().chain(*fields).map(|line| field(line, version.major)).collect(),
             ..ModelFacts::default()
         };
         (name.to_owned(), facts)
     };
-    Arc::new(Schema::new(Snapshot { version: version.into(), models: MODELS.iter().map(model).collect() }))
+    Arc::new(Schema::new(Snapshot { version, models: MODELS.iter().map(model).collect() }))
 }
 
 fn field(line: &str, version: u32) -> (String, FieldFacts) {
@@ -114,11 +115,11 @@ fn field(line: &str, version: u32) -> (String, FieldFacts) {
 pub const OPEN: &str = "read = ['*']\nwrite = ['*']\ndelete = ['*']\n";
 pub const HIDING: &str = "hide = ['res.partner.email', 'res.partner.bank.acc_number', 'sale.order.line.margin']\n";
 
-pub fn compile(text: &str, version: u32) -> Result<Rules, PolicyError> {
+pub fn compile(text: &str, version: impl Into<Version>) -> Result<Rules, PolicyError> {
     Rules::compile(Arc::new(Policy::parse(text)?), schema(version))
 }
 
-pub fn role_on(version: u32, lines: &str) -> Arc<Role> {
+pub fn role_on(version: impl Into<Version>, lines: &str) -> Arc<Role> {
     compile(&format!("[roles.default]\n{lines}"), version).unwrap().role_for("anyone").unwrap().clone()
 }
 

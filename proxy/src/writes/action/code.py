@@ -15,7 +15,6 @@ steps = order["steps"]
 old_orm = order["version"] < 16
 results = []
 briefs = []
-commits = []
 
 
 def rows(query, *values):
@@ -186,17 +185,18 @@ def breaks_constraint(error):
         return False
 
 
-def fail(error):
+def fail(error, transaction):
     """Rolls back, and has Odoo meet the error outside the sandbox, which would wrap it in a ValueError."""
-    mark = "odoo-firewall: committed midway" if commits else "odoo-firewall: step " + str(len(results))
+    env.cr.rollback()
+    committed = rows("SELECT txid_status(%s) IS DISTINCT FROM 'aborted'", transaction)[0][0]
+    mark = "odoo-firewall: committed midway" if committed else "odoo-firewall: step " + str(len(results))
 
     def reraise(error=error, cause=Exception(mark)):  # noqa: B008
         if old_orm:
             env.cr.close()
         raise error from cause
 
-    env.cr.rollback()
-    if old_orm and order.get("note") and breaks_constraint(error) and not commits:
+    if old_orm and order.get("note") and breaks_constraint(error) and not committed:
         # Odoo will replace this error with one that has no mark, so the firewall asks for the step afterwards.
         fill_receipt(open_receipt(receipt_name(order["note"])), str(len(results)))
         env.cr.commit()
@@ -218,7 +218,8 @@ def main():
         env.cr.rollback()
         return "no_receipt"
 
-    env.cr.postcommit.add(lambda: commits.append(True))
+    # PostgreSQL tells whether a step commits. Odoo's own hook for that is not on the list of 20's sandbox.
+    transaction = rows("SELECT txid_current()")[0][0]
     groups = []
     for step in steps:
         if step["joins"]:
@@ -228,7 +229,7 @@ def main():
     for group in groups:
         error = run_group(group)
         if error is not None:
-            return fail(error)
+            return fail(error, transaction)
         if group[0]["method"] == "load" and briefs[-1] is False:
             env.cr.rollback()
             return {"not_loaded": {"step": len(results) - 1, "result": results[-1]}}
