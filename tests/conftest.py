@@ -54,11 +54,19 @@ def protocol(request: pytest.FixtureRequest) -> str:
     return str(request.param)
 
 
+def prepared(odoo: Odoo) -> Odoo:
+    """Before Odoo 19, a user without an address cannot post a message, nor do anything that posts one."""
+    agent = odoo.users["agent"].uid
+    if odoo.version < 19 and not odoo.call("res.users", "read", [agent], ["email"])[0]["email"]:
+        odoo.call("res.users", "write", [agent], {"email": "agent@example.com"}, login="admin")
+    return odoo
+
+
 @pytest.fixture(scope="session")
 def odoo(pytestconfig: pytest.Config) -> Odoo:
     if USERS_OWN_ODOO:
-        return Odoo.from_environment(VERSION)
-    return Odoo.from_fixture(VERSION, PORT, fresh=pytestconfig.getoption("reset_odoo"))
+        return prepared(Odoo.from_environment(VERSION))
+    return prepared(Odoo.from_fixture(VERSION, PORT, fresh=pytestconfig.getoption("reset_odoo")))
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +76,7 @@ def fresh_odoo() -> Iterator[Callable[[], Odoo]]:
 
     def start() -> Odoo:
         started.append(Odoo.from_fixture(VERSION, PORT + 1000 * (len(started) + 1), fresh=True))
-        return started[-1]
+        return prepared(started[-1])
 
     yield start
     for each in started:
@@ -78,7 +86,7 @@ def fresh_odoo() -> Iterator[Callable[[], Odoo]]:
 @pytest.fixture(scope="module")
 def twin(fresh_odoo: Callable[[], Odoo]) -> Odoo:
     """A second Odoo, to which a test may add fields and modules. One that the user names keeps them."""
-    return Odoo.from_environment(VERSION, twin=True) if USERS_OWN_ODOO else fresh_odoo()
+    return prepared(Odoo.from_environment(VERSION, twin=True)) if USERS_OWN_ODOO else fresh_odoo()
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +99,7 @@ def untouched_twin(twin: Odoo) -> Odoo:
 def untouched_pair(odoo: Odoo, fresh_odoo: Callable[[], Odoo]) -> tuple[Odoo, Odoo]:
     """Two Odoos with equal data."""
     if USERS_OWN_ODOO:
-        return odoo, Odoo.from_environment(VERSION, twin=True)
+        return odoo, prepared(Odoo.from_environment(VERSION, twin=True))
     with pytest.MonkeyPatch.context() as patch:
         # Some fields list the members of a Python set.
         patch.setenv("PYTHONHASHSEED", "0")

@@ -14,7 +14,9 @@ LOGINS = ("admin", "agent")
 
 
 def fixture_command(*arguments: str, port: int | None = None) -> str:
-    environment = os.environ | ({"ODOO_PORT": str(port)} if port else {})
+    # The version goes as an argument where it matters: the variable may name one that the fixture lacks.
+    environment = {name: value for name, value in os.environ.items() if name != "ODOO_VERSION"}
+    environment |= {"ODOO_PORT": str(port)} if port else {}
     command = [str(PROJECT / "tests/odoo/odoo"), *arguments]
     return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
 

@@ -83,6 +83,7 @@ def test_records_created_inside_another_count_against_the_write_budget(start_fir
 
 
 @pytest.mark.usefixtures("_within_one_hour")
+@pytest.mark.since(17)
 def test_a_write_cannot_read_back_more_rows_than_the_budget_holds(start_firewall, odoo, name):
     client = start_firewall(policy("rows_per_hour = 2")).client()
     ids = odoo.call("res.partner", "create", [{"name": name}] * 3, login="admin")

@@ -95,3 +95,9 @@ def test_scan_finds_a_pasted_value_and_its_output_closes_the_find(run, odoo):
     assert (closed.returncode, closed.stdout) == (0, "")
     scrubbed = run(policy + 'scrub = [{ fields = ["crm.lead.description"], patterns = ["phone"] }]', "scan")
     assert "looked for" in scrubbed.stderr and "crm.lead.description" not in scrubbed.stdout
+
+
+def test_scan_gives_a_report_under_the_built_in_policy(start_firewall):
+    finished = start_firewall(serve=False).run("scan", check=False)
+    assert "looked for" in finished.stderr and "cannot scan" not in finished.stderr
+    assert finished.returncode == bool(tomllib.loads(finished.stdout))

@@ -23,13 +23,6 @@ def between(firewall):
     relay.stop()
 
 
-@pytest.fixture(scope="session")
-def bookkeeper(odoo):
-    """Odoo 14 posts a message on a bill that comes from an order, which a user without an address cannot do."""
-    if odoo.version == 14:
-        odoo.call("res.users", "write", [odoo.users["agent"].uid], {"email": "agent@example.com"}, login="admin")
-
-
 @pytest.fixture
-def vendor(odoo, bookkeeper):
+def vendor(odoo):
     return Vendor(odoo)

@@ -46,7 +46,11 @@ def test_the_cookbook_has_at_least_40_examples_and_each_is_run():
     assert len(EXAMPLE.findall(COOKBOOK)) == COOKBOOK.count("\n→") >= 40
 
 
-@pytest.mark.parametrize("section", SECTIONS)
+def marks_of(section):
+    return pytest.mark.since(19) if "formatted_read_group" in SECTIONS[section] else ()
+
+
+@pytest.mark.parametrize("section", [pytest.param(section, marks=marks_of(section)) for section in SECTIONS])
 def test_the_cookbook_gets_the_answers_that_it_shows(reader, section):
     variables = {}
     for title, tool, arguments, shown in EXAMPLE.findall(SECTIONS[section]):

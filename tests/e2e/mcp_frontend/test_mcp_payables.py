@@ -189,13 +189,18 @@ def test_a_cancelled_or_deleted_bill_can_be_entered_again(agent, odoo, vendor, r
 
 
 def test_a_bill_that_odoo_refuses_to_post_can_be_entered_again(agent, odoo, vendor):
-    values = {"name": unique("Payable "), "code": unique(""), "account_type": "liability_payable", "reconcile": True}
-    account = odoo.call("account.account", "create", values)
+    [usual] = odoo.call("res.partner", "read", [vendor.id], ["property_account_payable_id"])
+    copied = odoo.call("account.account", "copy", usual["property_account_payable_id"][:1], {"code": unique("")})
+    [account] = copied if isinstance(copied, list) else [copied]
     odoo.call("res.partner", "write", [vendor.id], {"property_account_payable_id": account})
-    odoo.call("account.account", "write", [account], {"active": False})
+
+    def set_usable(usable):
+        odoo.call("account.account", "write", [account], {"active": usable} if odoo.version >= 19 else {"deprecated": not usable})
+
+    set_usable(False)
     refused = post(agent, vendor)
     assert (refused["code"], refused["posted"], vendor.bills()) == ("odoo_rejected", False, [])
-    odoo.call("account.account", "write", [account], {"active": True})
+    set_usable(True)
     assert post(agent, vendor, gross_amount="230", tax_amount="30")["posted"]
 
 

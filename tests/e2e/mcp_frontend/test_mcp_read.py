@@ -99,7 +99,7 @@ def test_relations_to_unreadable_models_are_left_out_and_a_policy_change_applies
 
 def test_a_field_that_odoo_cannot_compute_for_this_user_does_not_fail_the_call(firewall, odoo):
     login = unique("clerk").lower()
-    user = {"name": login, "login": login, "password": login, "group_ids": [[6, 0, [odoo.ref("base.group_user")]]]}
+    user = {"name": login, "login": login, "password": login, odoo.groups_field: [[6, 0, [odoo.ref("base.group_user")]]]}
     odoo.call("res.users", "create", user, login="admin", context={"no_reset_password": True})
     fields = ["name", "supplier_invoice_count", "city"]
     with connect(stdio({"ODOO_URL": firewall.url, "ODOO_USERNAME": login, "ODOO_PASSWORD": login})) as clerk:

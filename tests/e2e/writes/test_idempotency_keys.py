@@ -225,6 +225,7 @@ def test_a_crash_in_the_middle_of_a_write_leaves_it_on_record_as_unknown(start_f
     assert len(partners_named(odoo, name)) == 1
 
 
+@pytest.mark.since(17)
 def test_a_replay_is_the_first_answer_filtered_by_the_policy_of_today(start_firewall, odoo):
     firewall, key = start_firewall(OPEN_POLICY), keyed()
     partner = new_partner(odoo, website="http://example.com")
@@ -245,6 +246,7 @@ def test_a_replay_is_the_first_answer_filtered_by_the_policy_of_today(start_fire
     assert field(odoo, "res.partner", partner, "city") == "Spa"
 
 
+@pytest.mark.since(17)
 def test_an_answer_with_a_value_that_another_role_hides_is_read_again_rather_than_stored(start_firewall, odoo):
     policy = OPEN_POLICY + '[roles.other]\nread = ["*"]\nhide = ["res.partner.function"]'
     firewall, secret, key = start_firewall(policy), fresh("hidden"), keyed()
