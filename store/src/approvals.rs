@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use sqlx::AnyConnection;
 
 use crate::audit::clip;
-use crate::database::in_time;
+use crate::pool::Connection;
 use crate::sql::{self, Cell, cells};
 use crate::{Error, Event, Kind, Outcome, Result, Store, digest};
 
@@ -22,7 +21,7 @@ pub enum ApprovalState {
     Approved,
     Rejected,
     Used,
-    /// The values that were shown have changed since.
+    /// The values that were shown have changed since, or the store was restored.
     Lapsed,
     Expired,
 }
@@ -57,17 +56,7 @@ pub struct Approval {
 
 impl Store {
     /// Gives the caller's live approval for this call, or else makes a waiting one. `digest` covers the values shown.
-    pub async fn hold(&self, event: Event, fingerprint: &str, digest: &str, ttl: Duration) -> Result<Approval> {
-        in_time(self.find_or_make_approval(event, fingerprint, digest, ttl)).await
-    }
-
-    async fn find_or_make_approval(
-        &self,
-        mut event: Event,
-        fingerprint: &str,
-        digest: &str,
-        ttl: Duration,
-    ) -> Result<Approval> {
+    pub async fn hold(&self, mut event: Event, fingerprint: &str, digest: &str, ttl: Duration) -> Result<Approval> {
         let login = sql::indexed(&event.login);
         let mut tail = self.0.chain.lock().await?;
         let connection = tail.connection();
@@ -115,25 +104,25 @@ impl Store {
     /// Newest first.
     pub async fn approvals(&self, waiting_only: bool, limit: usize) -> Result<Vec<Approval>> {
         let (clause, cells) = newest(waiting_only, limit);
-        find(&mut *self.database().report().await?, &clause, cells).await
+        find(&mut self.database().report().await?, &clause, cells).await
     }
 
     /// The same, for a reader who cannot afford to hold them all at once.
     pub async fn approval_ids(&self, waiting_only: bool, limit: usize) -> Result<Vec<String>> {
         let (clause, cells) = newest(waiting_only, limit);
         let query = format!("SELECT id FROM approvals {clause}");
-        let rows = sql::rows(&mut *self.database().report().await?, &query, cells).await?;
+        let rows = sql::rows(&mut self.database().report().await?, &query, cells).await?;
         Ok(rows.into_iter().map(|(id,)| id).collect())
     }
 
     pub async fn count_waiting_approvals(&self) -> Result<i64> {
         let query = "SELECT COUNT(*) FROM approvals WHERE state = 'waiting' AND expires_at > ?";
-        let count = sql::row(&mut *self.database().report().await?, query, cells![sql::now()]).await?;
+        let count = sql::row(&mut self.database().report().await?, query, cells![sql::now()]).await?;
         Ok(count.map_or(0, |(count,)| count))
     }
 
     pub async fn approval(&self, id: &str) -> Result<Option<Approval>> {
-        Ok(find(&mut *self.database().lookup().await?, "WHERE id = ?", cells![id]).await?.pop())
+        Ok(find(&mut self.database().lookup().await?, "WHERE id = ?", cells![id]).await?.pop())
     }
 
     pub async fn decide_approval(&self, id: &str, verdict: Verdict, by: &str, reason: &str) -> Result<Approval> {
@@ -162,13 +151,13 @@ impl Store {
 }
 
 /// False when the approval is used, expired, withdrawn or another login's.
-pub async fn use_up(connection: &mut AnyConnection, id: &str, login: Cell) -> Result<bool> {
+pub async fn use_up(connection: &mut Connection, id: &str, login: Cell) -> Result<bool> {
     let update =
         "UPDATE approvals SET state = 'used' WHERE id = ? AND login = ? AND state = 'approved' AND expires_at > ?";
     Ok(sql::execute(connection, update, cells![id, login, sql::now()]).await? == 1)
 }
 
-pub async fn give_back(connection: &mut AnyConnection, id: &str) -> Result<()> {
+pub async fn give_back(connection: &mut Connection, id: &str) -> Result<()> {
     let update = "UPDATE approvals SET state = 'approved' WHERE id = ? AND state = 'used'";
     sql::execute(connection, update, cells![id]).await.map(drop)
 }
@@ -179,7 +168,7 @@ fn newest(waiting_only: bool, limit: usize) -> (String, Vec<Cell>) {
     (format!("{condition} ORDER BY requested_at DESC LIMIT {}", limit.min(i32::MAX as usize)), cells)
 }
 
-async fn find(connection: &mut AnyConnection, clause: &str, cells: Vec<Cell>) -> Result<Vec<Approval>> {
+async fn find(connection: &mut Connection, clause: &str, cells: Vec<Cell>) -> Result<Vec<Approval>> {
     let query =
         format!("SELECT id, state, event, requested_at, expires_at, decided_by, reason FROM approvals {clause}");
     let rows: Vec<(String, String, String, i64, i64, String, String)> = sql::rows(connection, &query, cells).await?;

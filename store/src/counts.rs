@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::{DateTime, Utc};
 
-use crate::database::in_time;
 use crate::sql::{self, cells};
 use crate::store::locked;
 use crate::{Result, Store};
@@ -64,7 +63,7 @@ impl Store {
             "SELECT {columns}, decision, CAST(SUM(calls) AS BIGINT) FROM call_counts WHERE hour >= ? \
              GROUP BY {group}, decision ORDER BY {group}, decision"
         );
-        let rows = sql::rows(&mut *self.database().report().await?, &query, cells![since.timestamp_millis()]).await?;
+        let rows = sql::rows(&mut self.database().report().await?, &query, cells![since.timestamp_millis()]).await?;
         let count = |(hour, login, decision, calls)| CallCount { hour: sql::time(hour), login, decision, calls };
         Ok(rows.into_iter().map(count).collect())
     }
@@ -83,9 +82,9 @@ impl Store {
         let saving = async {
             let mut transaction = self.database().write().await?;
             sql::execute_for_rows(&mut transaction, ADD, rows).await?;
-            Ok(transaction.commit().await?)
+            transaction.commit().await
         };
-        in_time(saving).await.inspect_err(|_| {
+        saving.await.inspect_err(|_| {
             let mut unsaved = locked(&self.0.counts);
             counts.iter().for_each(|(login, decision, calls)| unsaved.add(login, decision, calls));
         })

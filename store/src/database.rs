@@ -4,42 +4,54 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::pool::PoolConnection;
-use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Transaction};
+use sqlx::ConnectOptions;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::sqlite::SqliteConnectOptions;
 use url::Url;
 
+use crate::driver::Address;
+use crate::pool::{Connection, Pool, Server};
 use crate::{Access, Error, Result, migrations, sql};
 
-const PATIENCE: Duration = Duration::from_secs(5);
-/// Above the time for which a statement waits for a lock.
-const LONGEST_WORK: Duration = Duration::from_secs(20);
-/// A connection that answered this recently is not asked again before its next use.
-const STILL_WARM: Duration = Duration::from_millis(100);
+/// Above the wait for a lock, and low enough to be over a failover within ten seconds.
+const POSTGRES_TIMEOUT: Duration = Duration::from_secs(7);
+const SQLITE_TIMEOUT: Duration = Duration::from_secs(15);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(60);
+/// For one step of a copy, or of pruning.
+pub const BULK_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; PRAGMA cache_size = -4000";
 /// A statement of many rows would keep its undo log in a temporary file, and double what a commit writes. Rarer
 /// checkpoints copy the pages that every commit changes less often.
 const SQLITE_WRITER: &str = "PRAGMA busy_timeout = 10000; PRAGMA synchronous = FULL; PRAGMA cache_size = -4000; \
     PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000; \
     PRAGMA journal_size_limit = 33554432";
-/// The timeouts keep a frozen replica from holding the audit's lock for ever.
-const POSTGRES_SESSION: &str = "SET lock_timeout = '15s'; SET plan_cache_mode = force_custom_plan; SET jit = off";
+const POSTGRES_SESSION: &str =
+    "SET {scope} lock_timeout = '15s'; SET {scope} plan_cache_mode = force_custom_plan; SET {scope} jit = off";
+/// The timeouts keep a frozen replica, or a connection that was given up, from holding the audit's lock.
 /// The writer keeps its plans. One that reads a whole table is cheapest while the table is new, and ruinous soon after.
-const POSTGRES_WRITER: &str = "SET lock_timeout = '15s'; SET idle_in_transaction_session_timeout = '10s'; \
-    SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off; \
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+const POSTGRES_WRITER: &str = "SET {scope} lock_timeout = '6s'; \
+    SET {scope} idle_in_transaction_session_timeout = '5s'; SET {scope} jit = off; \
+    SET {scope} enable_seqscan = off; SET {scope} enable_hashjoin = off; SET {scope} enable_mergejoin = off; \
+    SELECT set_config('synchronous_commit', 'on', '{scope}' = 'LOCAL') \
+    WHERE current_setting('synchronous_commit') = 'off'";
+/// What PgBouncer says when it cannot serve the store, and what to do about it.
+const POOLER_ADVICE: &[(&str, &str)] = &[
+    ("statement pooling", "set pool_mode = transaction (or session) in pgbouncer.ini"),
+    ("unsupported startup parameter", "take it out of the URL and PGOPTIONS, and set it with ALTER ROLE … SET instead"),
+];
 
 pub struct Database {
     /// The location without its password.
     pub name: String,
     pub is_postgres: bool,
     /// One connection, so that a process's writers queue fairly instead of polling a lock.
-    writer: AnyPool,
-    lookups: AnyPool,
+    writer: Arc<Pool>,
+    lookups: Arc<Pool>,
     /// Searches and exports have their own connections, and so never hold up a call.
-    reports: AnyPool,
+    reports: Arc<Pool>,
     _server_lock: Option<File>,
 }
 
@@ -50,99 +62,83 @@ impl Database {
     }
 
     async fn connect(location: &str, name: String, access: Access) -> std::result::Result<Self, String> {
-        sqlx::any::install_default_drivers();
         let is_postgres = location.starts_with("postgres://") || location.starts_with("postgresql://");
-        let (url, file) = if is_postgres {
-            (location.to_owned(), None)
+        let (address, file) = if is_postgres {
+            let options = PgConnectOptions::from_str(location).map_err(|error| explain(error.into()))?;
+            // PgBouncer refuses a client that names `extra_float_digits`, and the store has no floats.
+            (Address::Postgres(Box::new(options.extra_float_digits(None).disable_statement_logging())), None)
         } else if location.contains("://") {
             return Err("give a file's path, or a postgres:// URL".into());
         } else {
             let path = sqlite_file(Path::new(location), access)?;
-            let url = Url::from_file_path(&path).map_err(|()| "the path is not usable")?;
-            (format!("sqlite://{}", url.path()), Some(path))
+            let options = SqliteConnectOptions::new().filename(&path).disable_statement_logging();
+            (Address::Sqlite(Box::new(options)), Some(path))
         };
-        let server_lock = file.as_deref().filter(|_| access == Access::Serve).map(lock).transpose()?;
+        let is_exclusive = matches!(access, Access::Serve | Access::Exclusive);
+        let server_lock = file.as_deref().filter(|_| is_exclusive).map(lock).transpose()?;
         let is_locked = || server_lock.is_none() && file.as_deref().is_some_and(|file| lock(file).is_err());
-        let options = AnyConnectOptions::from_str(&url).map_err(explain)?.disable_statement_logging();
-        let (session, writer_session) =
-            if is_postgres { (POSTGRES_SESSION, POSTGRES_WRITER) } else { (SQLITE_SESSION, SQLITE_WRITER) };
-
-        // A pool would retry and then report only its own timeout, not the cause.
-        let connecting = tokio::time::timeout(PATIENCE, options.connect());
-        let mut first = connecting.await.map_err(|_| "the server does not answer")?.map_err(explain)?;
-        sqlx::raw_sql(session).execute(&mut first).await.map_err(explain)?;
-        migrations::apply(&mut first, access, is_locked).await.map_err(|error| match error {
-            Error::Database(error) => explain(error),
-            other => other.to_string(),
-        })?;
-        first.close().await.map_err(explain)?;
-
-        let pool = |size, session: &'static str| {
-            let pool = AnyPoolOptions::new().max_connections(size).acquire_timeout(PATIENCE).test_before_acquire(false);
-            if is_postgres { dropping_silent_connections(pool) } else { pool }
-                .after_connect(move |connection, _| {
-                    Box::pin(async move { sqlx::raw_sql(session).execute(connection).await.map(drop) })
-                })
-                .connect_lazy_with(options.clone())
+        let (session, writer_session, timeout) = if is_postgres {
+            (POSTGRES_SESSION, POSTGRES_WRITER, POSTGRES_TIMEOUT)
+        } else {
+            (SQLITE_SESSION, SQLITE_WRITER, SQLITE_TIMEOUT)
         };
+
+        let server = Arc::new(Server { address, generation: 0.into() });
+        let reports = Pool::new(&server, 3, session, REPORT_TIMEOUT);
+        let first = reports.acquire().await.map_err(explain)?;
+        migrations::apply(first, access, is_locked).await.map_err(explain)?;
         Ok(Self {
             name,
             is_postgres,
-            writer: pool(1, writer_session),
-            lookups: pool(3, session),
-            reports: pool(3, session),
+            writer: Pool::new(&server, 1, writer_session, timeout),
+            lookups: Pool::new(&server, 3, session, timeout),
+            reports,
             _server_lock: server_lock,
         })
     }
 
-    pub async fn write(&self) -> Result<Transaction<'static, Any>> {
-        Ok(self.writer.begin_with(if self.is_postgres { "BEGIN" } else { "BEGIN IMMEDIATE" }).await?)
+    /// Begins a transaction.
+    pub async fn write(&self) -> Result<Connection> {
+        let mut connection = self.writer.acquire().await?;
+        connection.begin(if self.is_postgres { "BEGIN" } else { "BEGIN IMMEDIATE" }).await?;
+        Ok(connection)
     }
 
     /// Runs one statement in a transaction of its own.
     pub async fn execute(&self, statement: &str, cells: Vec<sql::Cell>) -> Result<u64> {
-        sql::execute(&mut *self.writer.acquire().await?, statement, cells).await
+        let mut transaction = self.write().await?;
+        let changed = sql::execute(&mut transaction, statement, cells).await?;
+        transaction.commit().await?;
+        Ok(changed)
     }
 
-    pub async fn lookup(&self) -> Result<PoolConnection<Any>> {
-        Ok(self.lookups.acquire().await?)
+    pub async fn lookup(&self) -> Result<Connection> {
+        self.lookups.acquire().await
     }
 
-    pub async fn report(&self) -> Result<PoolConnection<Any>> {
-        Ok(self.reports.acquire().await?)
+    pub async fn report(&self) -> Result<Connection> {
+        self.reports.acquire().await
     }
 
     /// A view that stays still while others write.
-    pub async fn snapshot(&self) -> Result<Transaction<'static, Any>> {
+    pub async fn snapshot(&self) -> Result<Connection> {
         let begin = if self.is_postgres { "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" } else { "BEGIN" };
-        Ok(self.reports.begin_with(begin).await?)
+        let mut connection = self.reports.acquire().await?;
+        connection.begin(begin).await?;
+        Ok(connection)
     }
 
-    pub async fn close(&self) {
+    pub async fn close(&self) -> Result<()> {
+        let mut closed = Ok(());
         for pool in [&self.reports, &self.lookups, &self.writer] {
-            pool.close().await;
+            closed = closed.and(pool.close().await);
         }
+        closed
     }
 }
 
-/// sqlx sets no TCP keepalive, so a statement would wait for ever for a server that has vanished.
-pub async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(LONGEST_WORK, work).await.unwrap_or(Err(Error::NotAccepting))
-}
-
-/// The pool's own test of a returned connection has no time limit, and would keep its place taken.
-fn dropping_silent_connections(pool: AnyPoolOptions) -> AnyPoolOptions {
-    async fn answers(connection: &mut AnyConnection) -> sqlx::Result<bool> {
-        let pinged = tokio::time::timeout(PATIENCE, connection.ping()).await;
-        pinged.map_err(|_| std::io::Error::from(ErrorKind::TimedOut))?.map(|()| true)
-    }
-    pool.after_release(|connection, _| Box::pin(answers(connection))).before_acquire(|connection, used| {
-        Box::pin(async move { if used.idle_for < STILL_WARM { Ok(true) } else { answers(connection).await } })
-    })
-}
-
-pub async fn table_names(connection: &mut AnyConnection) -> Result<Vec<String>> {
-    let query = if sql::is_postgres(connection) {
+pub async fn table_names(connection: &mut Connection) -> Result<Vec<String>> {
+    let query = if connection.is_postgres() {
         "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()"
     } else {
         "SELECT name FROM sqlite_master WHERE type = 'table'"
@@ -182,10 +178,15 @@ fn lock(store: &Path) -> std::result::Result<File, String> {
     }
 }
 
-fn explain(error: impl std::borrow::Borrow<sqlx::Error>) -> String {
-    match error.borrow() {
-        sqlx::Error::Database(error) => error.message().to_owned(),
+fn explain(error: Error) -> String {
+    let cause = match &error {
+        Error::Database(error) => error.as_database_error().map_or_else(|| error.to_string(), |it| it.message().into()),
+        Error::Timeout(_) => "the server does not answer".to_owned(),
         other => other.to_string(),
+    };
+    match POOLER_ADVICE.iter().find(|(sign, _)| cause.contains(sign)) {
+        Some((_, advice)) => format!("PgBouncer says \"{cause}\"; {advice}"),
+        None => cause,
     }
 }
 

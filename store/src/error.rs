@@ -1,4 +1,7 @@
 use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::postgres::PgDatabaseError;
 
 use crate::Finding;
 
@@ -11,6 +14,8 @@ pub enum Error {
     Open { location: String, cause: String },
     #[error("the store failed: {0}")]
     Database(Arc<sqlx::Error>),
+    #[error("the store did not answer within {0:?}")]
+    Timeout(Duration),
     #[error("the store holds damaged data ({0}); run `odoo-firewall audit verify`")]
     Damaged(String),
     #[error("the store is not taking entries: it does not answer, or is shutting down")]
@@ -28,6 +33,28 @@ pub enum Error {
     /// An operator asked for something that cannot be done. The text says why.
     #[error("{0}")]
     Declined(String),
+}
+
+impl Error {
+    /// The connection is lost, or its server is shutting down or has become read-only, as in a failover.
+    pub(crate) fn is_connection_fault(&self) -> bool {
+        match self {
+            Self::Database(error) if error.as_database_error().is_some() => self.has_sqlstate(&["08", "25", "57"]),
+            Self::Database(_) | Self::Timeout(_) => true,
+            _ => false,
+        }
+    }
+
+    /// PostgreSQL refuses the values themselves, and would refuse them again.
+    pub(crate) fn is_about_values(&self) -> bool {
+        self.has_sqlstate(&["22", "54"])
+    }
+
+    fn has_sqlstate(&self, classes: &[&str]) -> bool {
+        let Self::Database(error) = self else { return false };
+        let error = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+        error.is_some_and(|error| classes.iter().any(|class| error.code().starts_with(class)))
+    }
 }
 
 impl From<sqlx::Error> for Error {

@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use sqlx::AnyConnection;
-
-use crate::database::in_time;
+use crate::pool::Connection;
 use crate::sql::{self, Cell, DAY, cells};
 use crate::{Conclusion, Outcome, Result, Store, digest};
 
@@ -58,7 +56,7 @@ pub struct Claims {
 }
 
 impl Claims {
-    pub async fn load(connection: &mut AnyConnection, claims: Vec<&Claim>) -> Result<Self> {
+    pub async fn load(connection: &mut Connection, claims: Vec<&Claim>) -> Result<Self> {
         let query = "SELECT * FROM idempotency_keys WHERE id IN ({rows})";
         let ids = claims.iter().map(|claim| cells![claim.id.as_str()]).collect();
         let rows: Vec<(String, String, String, i64, i64, String, i64)> = sql::for_rows(connection, query, ids).await?;
@@ -87,7 +85,7 @@ impl Claims {
         self.known.insert(id.clone(), (key.fingerprint.clone(), Prior::InProgress));
     }
 
-    pub async fn save(self, connection: &mut AnyConnection) -> Result<()> {
+    pub async fn save(self, connection: &mut Connection) -> Result<()> {
         let upsert = "INSERT INTO idempotency_keys VALUES {rows} ON CONFLICT (id) DO UPDATE SET \
             fingerprint = excluded.fingerprint, state = excluded.state, entry = excluded.entry, \
             receipted = excluded.receipted, answer = excluded.answer, at = excluded.at";
@@ -111,7 +109,7 @@ impl Resolutions {
         }
     }
 
-    pub async fn save(self, connection: &mut AnyConnection) -> Result<()> {
+    pub async fn save(self, connection: &mut Connection) -> Result<()> {
         let update = "UPDATE idempotency_keys SET state = new.column2, answer = new.column3, \
             at = CASE new.column4 WHEN 0 THEN at ELSE new.column4 END \
             FROM (VALUES {rows}) AS new WHERE entry = new.column1";
@@ -123,10 +121,7 @@ impl Resolutions {
 impl Store {
     /// Looks at a key without claiming it.
     pub async fn prior(&self, login: &str, key: &Key) -> Result<Option<Prior>> {
-        in_time(async {
-            let claim = Claim::new(login, key.clone());
-            Ok(Claims::load(&mut *self.database().lookup().await?, vec![&claim]).await?.prior(&claim))
-        })
-        .await
+        let claim = Claim::new(login, key.clone());
+        Ok(Claims::load(&mut self.database().lookup().await?, vec![&claim]).await?.prior(&claim))
     }
 }

@@ -6,9 +6,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use sqlx::AnyConnection;
-
-use crate::database::in_time;
+use crate::pool::Connection;
 use crate::sql::{self, cells};
 use crate::{Outcome, Result, Store, digest};
 
@@ -29,25 +27,22 @@ impl Store {
     /// Takes all of the names or none. A holder may take its own again, to extend them.
     /// When the holder is a write's request id, the write's known outcome releases them.
     pub async fn take_leases(&self, names: &[String], holder: &str, ttl: Duration) -> Result<bool> {
-        in_time(async {
-            let take = format!(
-                "INSERT INTO leases VALUES {{rows}} ON CONFLICT (name) \
+        let take = format!(
+            "INSERT INTO leases VALUES {{rows}} ON CONFLICT (name) \
              DO UPDATE SET holder = excluded.holder, expires_at = excluded.expires_at \
              WHERE leases.holder = excluded.holder OR leases.expires_at <= excluded.expires_at - {} RETURNING name",
-                ttl.as_millis()
-            );
-            let names = stored_names(names);
-            // Whoever changes leases holds the chain's lock, so that no two replicas deadlock on their rows.
-            let mut tail = self.0.chain.lock().await?;
-            let expiry = sql::after(ttl);
-            let rows = names.iter().map(|name| cells![name.as_str(), holder, expiry]).collect();
-            let has_all = sql::for_rows::<(String,)>(tail.connection(), &take, rows).await?.len() == names.len();
-            if has_all {
-                tail.commit().await?;
-            }
-            Ok(has_all)
-        })
-        .await
+            ttl.as_millis()
+        );
+        let names = stored_names(names);
+        // Whoever changes leases holds the chain's lock, so that no two replicas deadlock on their rows.
+        let mut tail = self.0.chain.lock().await?;
+        let expiry = sql::after(ttl);
+        let rows = names.iter().map(|name| cells![name.as_str(), holder, expiry]).collect();
+        let has_all = sql::for_rows::<(String,)>(tail.connection(), &take, rows).await?.len() == names.len();
+        if has_all {
+            tail.commit().await?;
+        }
+        Ok(has_all)
     }
 
     /// For when no other server can be running.
@@ -59,18 +54,15 @@ impl Store {
 
     /// For a request whose write did not start.
     pub async fn release_leases(&self, request_id: &str) -> Result<()> {
-        in_time(async {
-            let mut tail = self.0.chain.lock().await?;
-            release(tail.connection(), ended_by(Outcome::NotSent, request_id).collect()).await?;
-            tail.commit().await
-        })
-        .await
+        let mut tail = self.0.chain.lock().await?;
+        release(tail.connection(), ended_by(Outcome::NotSent, request_id).collect()).await?;
+        tail.commit().await
     }
 }
 
 impl Leases {
     /// Prolongs the request's leases. False if it has lost one.
-    pub(crate) async fn confirm(&self, connection: &mut AnyConnection, request_id: &str) -> Result<bool> {
+    pub(crate) async fn confirm(&self, connection: &mut Connection, request_id: &str) -> Result<bool> {
         if self.names.is_empty() {
             return Ok(true);
         }
@@ -85,7 +77,7 @@ pub fn ended_by(outcome: Outcome, request_id: &str) -> impl Iterator<Item = Stri
     [turn_holder(request_id)].into_iter().chain((outcome != Outcome::Unknown).then(|| request_id.to_owned()))
 }
 
-pub async fn release(connection: &mut AnyConnection, holders: Vec<String>) -> Result<()> {
+pub async fn release(connection: &mut Connection, holders: Vec<String>) -> Result<()> {
     let holders = holders.into_iter().map(|holder| cells![holder]).collect();
     sql::execute_for_rows(connection, "DELETE FROM leases WHERE holder IN ({rows})", holders).await
 }

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use sqlx::AnyConnection;
-
 use crate::audit::link::{Link, Opened};
+use crate::pool::Connection;
 use crate::sql::{self, cells};
 use crate::{Conclusion, Error, Outcome, Result, Store, upkeep};
 
@@ -19,7 +18,7 @@ const RETIRE: &str = "DELETE FROM servers WHERE id = ?";
 pub struct Roll(HashMap<String, (i64, u32)>);
 
 /// On PostgreSQL. A killed server leaves its row behind, so it takes a moment to tell.
-pub async fn is_any_beating(connection: &mut AnyConnection, except: &str) -> Result<bool> {
+pub async fn is_any_beating(connection: &mut Connection, except: &str) -> Result<bool> {
     let before: Vec<(String, i64)> = sql::rows(connection, ROLL, cells![except]).await?;
     if !before.is_empty() {
         tokio::time::sleep(upkeep::TICK * BEATS_UNTIL_DEAD).await;
@@ -39,7 +38,7 @@ impl Store {
 
     /// For a store that was opened to serve.
     pub async fn require_no_other_server(&self) -> Result<()> {
-        match is_any_beating(&mut *self.database().report().await?, &self.0.server).await? {
+        match is_any_beating(&mut self.database().report().await?, &self.0.server).await? {
             true => Err(Error::Declined(format!("a server is using {}; stop every replica first", self.name()))),
             false => Ok(()),
         }

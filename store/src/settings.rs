@@ -18,7 +18,7 @@ pub struct StoredSchema {
 
 pub async fn get(database: &Database, name: &str) -> Result<Option<String>> {
     let query = "SELECT value FROM settings WHERE name = ?";
-    Ok(sql::row(&mut *database.lookup().await?, query, cells![name]).await?.map(|(value,)| value))
+    Ok(sql::row(&mut database.lookup().await?, query, cells![name]).await?.map(|(value,)| value))
 }
 
 impl Store {
@@ -26,7 +26,8 @@ impl Store {
         get(self.database(), name).await
     }
 
-    pub async fn set_setting(&self, name: &str, value: &str) -> Result<()> {
+    /// Names are fixed, since nothing ever removes a setting.
+    pub async fn set_setting(&self, name: &'static str, value: &str) -> Result<()> {
         self.database().execute(SET, cells![name, value]).await.map(drop)
     }
 

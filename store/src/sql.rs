@@ -1,14 +1,12 @@
 //! Statements that run on both engines. They are written with `?` for each value, and every column is a
 //! non-null integer or text.
 
-use std::fmt::Write;
-
 use chrono::{DateTime, Utc};
-use sqlx::any::{AnyArguments, AnyRow};
-use sqlx::query::Query;
-use sqlx::{Any, AnyConnection, AssertSqlSafe, FromRow};
+use sqlx::FromRow;
+use sqlx::any::AnyRow;
 
 use crate::Result;
+use crate::pool::Connection;
 
 const ROWS_PER_STATEMENT: usize = 64;
 /// PostgreSQL refuses to index much longer texts.
@@ -67,45 +65,23 @@ pub fn after(duration: std::time::Duration) -> i64 {
     now().saturating_add(i64::try_from(duration.as_millis()).unwrap_or(i64::MAX))
 }
 
-pub fn is_postgres(connection: &AnyConnection) -> bool {
-    connection.backend_name() == "PostgreSQL"
-}
-
-fn bound(connection: &AnyConnection, sql: &str, cells: Vec<Cell>) -> Query<'static, Any, AnyArguments> {
-    let mut text = String::with_capacity(sql.len() * 2);
-    if is_postgres(connection) {
-        for (position, piece) in sql.split('?').enumerate() {
-            if position > 0 {
-                let _ = write!(text, "${position}");
-            }
-            text.push_str(piece);
-        }
-    } else {
-        text.push_str(sql);
-    }
-    cells.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, cell| match cell {
-        Cell::Integer(number) => query.bind(number),
-        Cell::Text(text) => query.bind(text),
-    })
-}
-
 /// Gives the number of rows changed.
-pub async fn execute(connection: &mut AnyConnection, sql: &str, cells: Vec<Cell>) -> Result<u64> {
-    Ok(bound(connection, sql, cells).execute(connection).await?.rows_affected())
+pub async fn execute(connection: &mut Connection, sql: &str, cells: Vec<Cell>) -> Result<u64> {
+    connection.execute(sql.to_owned(), cells).await
 }
 
-pub async fn raw_rows(connection: &mut AnyConnection, sql: &str, cells: Vec<Cell>) -> Result<Vec<AnyRow>> {
-    Ok(bound(connection, sql, cells).fetch_all(connection).await?)
+pub async fn raw_rows(connection: &mut Connection, sql: &str, cells: Vec<Cell>) -> Result<Vec<AnyRow>> {
+    connection.rows(sql.to_owned(), cells).await
 }
 
-pub async fn rows<T>(connection: &mut AnyConnection, sql: &str, cells: Vec<Cell>) -> Result<Vec<T>>
+pub async fn rows<T>(connection: &mut Connection, sql: &str, cells: Vec<Cell>) -> Result<Vec<T>>
 where
     T: for<'r> FromRow<'r, AnyRow>,
 {
     raw_rows(connection, sql, cells).await?.iter().map(|row| Ok(T::from_row(row)?)).collect()
 }
 
-pub async fn row<T>(connection: &mut AnyConnection, sql: &str, cells: Vec<Cell>) -> Result<Option<T>>
+pub async fn row<T>(connection: &mut Connection, sql: &str, cells: Vec<Cell>) -> Result<Option<T>>
 where
     T: for<'r> FromRow<'r, AnyRow>,
 {
@@ -113,7 +89,7 @@ where
 }
 
 /// Runs a statement over many rows in few round trips. `{rows}` in it stands for `(?, ?), (?, ?), …`.
-pub async fn for_rows<T>(connection: &mut AnyConnection, sql: &str, rows: Vec<Vec<Cell>>) -> Result<Vec<T>>
+pub async fn for_rows<T>(connection: &mut Connection, sql: &str, rows: Vec<Vec<Cell>>) -> Result<Vec<T>>
 where
     T: for<'r> FromRow<'r, AnyRow>,
 {
@@ -130,6 +106,6 @@ where
     Ok(results)
 }
 
-pub async fn execute_for_rows(connection: &mut AnyConnection, sql: &str, rows: Vec<Vec<Cell>>) -> Result<()> {
+pub async fn execute_for_rows(connection: &mut Connection, sql: &str, rows: Vec<Vec<Cell>>) -> Result<()> {
     for_rows::<()>(connection, sql, rows).await.map(drop)
 }

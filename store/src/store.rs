@@ -1,5 +1,6 @@
 //! The handle that the rest of the firewall holds.
 
+use std::io::Write;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -8,23 +9,29 @@ use tokio::task::JoinHandle;
 
 use crate::audit::chain::Chain;
 use crate::audit::refusals::Allowance;
-use crate::audit::writer::Writer;
+use crate::audit::stream::Printer;
+use crate::audit::writer::{Job, Writer};
 use crate::counts::Counts;
 use crate::database::Database;
 use crate::observations::Observations;
 use crate::{Error, Result, digest, settings, sql, upkeep};
 
+/// A health check needs its answer sooner than a call does.
+const PING_TIMEOUT: Duration = Duration::from_millis(1800);
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Access {
     /// Create the store if need be, and look after it.
     Serve,
+    /// Shut out a server on the same file, as `Serve` does, but leave the store as it is.
+    Exclusive,
     Create,
     #[default]
     Existing,
 }
 
-/// Takes each new link of the audit as one line of JSON, once it is durable.
-pub type Stream = Box<dyn Fn(&str) + Send + Sync>;
+/// Takes each new link of the audit as one line of JSON, once it is durable. It may block.
+pub type Stream = Box<dyn Write + Send>;
 
 #[derive(Default)]
 pub struct Options {
@@ -46,6 +53,7 @@ pub(crate) struct Shared {
     pub refusals: Mutex<Allowance>,
     pub counts: Mutex<Counts>,
     pub observations: Mutex<Observations>,
+    printer: Option<Printer>,
     secret: Vec<u8>,
     secret_key: hmac::Key,
     upkeep: Mutex<Option<JoinHandle<()>>>,
@@ -58,9 +66,11 @@ impl Store {
         let secret = settings::get(&database, settings::SECRET).await?.and_then(|text| hex::decode(text).ok());
         let secret = secret.ok_or_else(|| Error::Damaged("its secret is missing".into()))?;
         let key = options.audit_key.as_deref().map(digest::key);
-        let chain = Arc::new(Chain { database, key, stream: options.stream });
+        let chain = Arc::new(Chain { database, key, backlog: options.stream.is_some().then(Arc::default) });
+        let printing = options.stream.zip(chain.backlog.clone());
         let store = Self(Arc::new(Shared {
             writer: Writer::spawn(chain.clone()),
+            printer: printing.map(|(stream, backlog)| Printer::spawn(chain.clone(), backlog, stream)),
             chain,
             server: digest::random::<6>()?,
             refusals: Mutex::default(),
@@ -74,6 +84,7 @@ impl Store {
             store.0.chain.adopt_key().await?;
         }
         if options.access == Access::Serve {
+            store.adopt_if_backup().await?;
             store.announce_server().await?;
             *locked(&store.0.upkeep) = Some(tokio::spawn(upkeep::run(Arc::downgrade(&store.0))));
         }
@@ -90,8 +101,10 @@ impl Store {
         if upkeep.is_some() {
             saved = saved.and(self.retire_server().await);
         }
-        self.database().close().await;
-        saved
+        if let Some(printer) = &self.0.printer {
+            printer.finish().await;
+        }
+        saved.and(self.database().close().await)
     }
 
     /// Returns once everything handed to the store so far is durable.
@@ -102,8 +115,13 @@ impl Store {
         self.0.writer.drain().await
     }
 
+    /// Fails, with the cause, unless the store can be read and an entry could be saved.
     pub async fn ping(&self) -> Result<()> {
-        sql::execute(&mut *self.database().lookup().await?, "SELECT seq FROM head", vec![]).await.map(drop)
+        let reading =
+            async { sql::execute(&mut self.database().lookup().await?, "SELECT seq FROM head", vec![]).await };
+        let both = async { tokio::try_join!(self.0.writer.ask(Job::Probe), reading).map(drop) };
+        let answer = tokio::time::timeout(PING_TIMEOUT, both).await;
+        answer.unwrap_or_else(|_| Err(self.failure().unwrap_or(Error::Timeout(PING_TIMEOUT))))
     }
 
     /// The location, without a password.

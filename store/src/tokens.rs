@@ -17,25 +17,28 @@ pub struct Token {
     pub created_at: DateTime<Utc>,
     pub expires_at: Option<DateTime<Utc>>,
     pub revoked_at: Option<DateTime<Utc>>,
+    /// Set from a restore until an operator confirms the token.
+    pub suspended_at: Option<DateTime<Utc>>,
 }
 
-type Row = (String, String, String, String, String, String, i64, i64, i64, i64);
+type Row = (String, String, String, String, String, String, i64, i64, i64, i64, i64);
 
 impl From<Row> for Token {
-    fn from((id, hash, sealed_key, login, role, label, uid, created, expires, revoked): Row) -> Self {
+    fn from((id, hash, sealed_key, login, role, label, uid, created, expires, revoked, suspended): Row) -> Self {
         let optional = |at| (at != 0).then(|| sql::time(at));
         let (created_at, expires_at, revoked_at) = (sql::time(created), optional(expires), optional(revoked));
-        Self { id, hash, sealed_key, login, role, label, uid, created_at, expires_at, revoked_at }
+        let suspended_at = optional(suspended);
+        Self { id, hash, sealed_key, login, role, label, uid, created_at, expires_at, revoked_at, suspended_at }
     }
 }
 
 impl Store {
     pub async fn add_token(&self, token: &Token, by: &str) -> Result<()> {
-        let Token { id, hash, sealed_key, login, role, label, uid, created_at, expires_at, revoked_at } = token.clone();
+        let Token { id, hash, sealed_key, login, role, label, uid, .. } = token.clone();
         let message = format!("created token {id} for {login}");
         let event = Event { role: role.clone(), ..Event::by_operator(Kind::Token, by, message) };
         let mut row = cells![id, hash, sealed_key, login, role, label, uid];
-        let times = [Some(created_at), expires_at, revoked_at];
+        let times = [Some(token.created_at), token.expires_at, token.revoked_at, token.suspended_at];
         row.extend(times.map(|time| Cell::from(time.map_or(0, |time| time.timestamp_millis()))));
 
         let mut tail = self.0.chain.lock().await?;
@@ -53,6 +56,11 @@ impl Store {
         self.find_tokens("ORDER BY created_at, id", vec![]).await
     }
 
+    /// Those that are revoked or suspended.
+    pub async fn stopped_tokens(&self) -> Result<Vec<Token>> {
+        self.find_tokens("WHERE revoked_at <> 0 OR suspended_at <> 0 ORDER BY created_at, id", vec![]).await
+    }
+
     /// False when there is no such token, or it was revoked before.
     pub async fn revoke_token(&self, id: &str, by: &str) -> Result<bool> {
         let mut tail = self.0.chain.lock().await?;
@@ -67,7 +75,7 @@ impl Store {
 
     async fn find_tokens(&self, clause: &str, cells: Vec<Cell>) -> Result<Vec<Token>> {
         let query = format!("SELECT * FROM tokens {clause}");
-        let rows: Vec<Row> = sql::rows(&mut *self.database().lookup().await?, &query, cells).await?;
+        let rows: Vec<Row> = sql::rows(&mut self.database().lookup().await?, &query, cells).await?;
         Ok(rows.into_iter().map(Token::from).collect())
     }
 }

@@ -2,8 +2,10 @@
 
 use sqlx::Row;
 
+use crate::database::BULK_TIMEOUT;
+use crate::pool::Connection;
 use crate::sql::{self, Cell};
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, restore};
 
 const ROWS_PER_PAGE: usize = 512;
 /// Each table with its primary key. Servers and console sessions are left out: the copy has none.
@@ -15,6 +17,7 @@ const TABLES: &[(&str, &[&str])] = &[
     ("approvals", &["id"]),
     ("leases", &["name"]),
     ("tokens", &["id"]),
+    ("ended_sessions", &["id"]),
     ("budgets", &["hour", "login"]),
     ("call_counts", &["hour", "decision", "login"]),
     ("observations", &["id"]),
@@ -23,9 +26,27 @@ const TABLES: &[(&str, &[&str])] = &[
 
 impl Store {
     /// Copies all or nothing. `target` takes over this store's secret, so it must be opened anew before other use.
-    pub async fn copy_into(&self, target: &Store, mut progress: impl FnMut(usize)) -> Result<()> {
+    pub async fn copy_into(&self, target: &Store, progress: impl FnMut(usize)) -> Result<()> {
+        self.copy_tables(target, progress).await?.commit().await
+    }
+
+    /// The same, but in the copy approvals have lapsed, and tokens and sessions are off until they are confirmed.
+    pub async fn back_up_into(&self, target: &Store, progress: impl FnMut(usize)) -> Result<()> {
+        let mut copy = self.copy_tables(target, progress).await?;
+        restore::mark_as_backup(&mut copy).await?;
+        copy.commit().await
+    }
+
+    /// Gives the target's transaction, still open.
+    async fn copy_tables(&self, target: &Store, mut progress: impl FnMut(usize)) -> Result<Connection> {
         let mut source = self.database().snapshot().await?;
         let mut copy = target.database().write().await?;
+        source.set_timeout(BULK_TIMEOUT);
+        copy.set_timeout(BULK_TIMEOUT);
+        if copy.is_postgres() {
+            copy.script(format!("SET LOCAL idle_in_transaction_session_timeout = {}", BULK_TIMEOUT.as_millis()))
+                .await?;
+        }
         let in_use = "SELECT seq FROM head WHERE seq > 0 UNION ALL SELECT beat FROM servers";
         if !sql::rows::<(i64,)>(&mut copy, in_use, vec![]).await?.is_empty() {
             return Err(Error::Declined(format!("{} already holds a store; name an empty one", target.name())));
@@ -47,7 +68,7 @@ impl Store {
                 progress(page.len());
             }
         }
-        Ok(copy.commit().await?)
+        Ok(copy)
     }
 }
 

@@ -2,7 +2,7 @@
 //! nothing to Odoo, and it holds over restarts and across replicas.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use odoo_firewall_store::Store;
+use odoo_firewall_store::{SessionState, Store};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
@@ -32,20 +32,26 @@ impl Sessions {
     /// The proof that started the session, and the session's end.
     pub(super) async fn resume(&self, cookie: &SecretString) -> Result<(Proof, DateTime<Utc>), Failure> {
         let over = || unauthenticated("This session is over. Log in again at /web/session/authenticate.");
-        let content = self.seal.open(&self.database, cookie.expose_secret()).ok_or_else(over)?;
-        let (uid, secret, end): (i64, String, _) = serde_json::from_str(&content).map_err(|_| over())?;
-        match self.store.setting(&self.end_marker(cookie)).await.map_err(|error| Failure::store(&error))? {
-            Some(_) => Err(over()),
-            None => Ok((Proof { claim: Claim::Uid(uid), secret: secret.into() }, end)),
+        let (uid, secret, end) = self.open(cookie).ok_or_else(over)?;
+        let state = self.store.web_session_state(cookie.expose_secret(), end - SESSION_LIFETIME).await;
+        match state.map_err(|error| Failure::store(&error))? {
+            SessionState::Open => Ok((Proof { claim: Claim::Uid(uid), secret: secret.into() }, end)),
+            SessionState::LoggedOut => Err(over()),
+            SessionState::Suspended => Err(unauthenticated(
+                "This session began before the firewall's store was restored. Log in again at /web/session/authenticate.",
+            )),
         }
     }
 
+    /// Anyone can ask for this, so only a cookie that still works leaves a row.
     pub(super) async fn end(&self, cookie: &SecretString) -> Result<(), Failure> {
-        let marker = self.end_marker(cookie);
-        self.store.set_setting(&marker, &Utc::now().to_rfc3339()).await.map_err(|error| Failure::store(&error))
+        let Some((_, _, end)) = self.open(cookie) else { return Ok(()) };
+        self.store.end_web_session(cookie.expose_secret(), end).await.map_err(|error| Failure::store(&error))
     }
 
-    fn end_marker(&self, cookie: &SecretString) -> String {
-        format!("session-ended:{}", self.store.keyed_hash("session", cookie.expose_secret().as_bytes()))
+    /// The uid, secret and end in a cookie that is ours and has not expired.
+    fn open(&self, cookie: &SecretString) -> Option<(i64, String, DateTime<Utc>)> {
+        let content = self.seal.open(&self.database, cookie.expose_secret())?;
+        serde_json::from_str(&content).ok().filter(|(_, _, end)| *end > Utc::now())
     }
 }

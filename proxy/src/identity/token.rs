@@ -1,6 +1,6 @@
 //! Firewall tokens. A token is the only key to the Odoo credential that is stored for it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -18,6 +18,8 @@ use crate::outcome::Failure;
 
 /// A revoked token stops working on every replica within this time.
 pub const REVOCATION_DELAY: Duration = Duration::from_secs(1);
+/// How long a call waits for another call's read of the store, whose connection may have gone silent.
+const SHARED_READ_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// What a new token stands for.
 pub struct Grant {
@@ -64,59 +66,72 @@ fn binding(record: &Token) -> String {
 /// Looks tokens up in the store.
 pub(super) struct Tokens {
     store: Store,
-    revoked: ArcSwapOption<Revoked>,
+    stopped: ArcSwapOption<Stopped>,
     reading: tokio::sync::Mutex<()>,
 }
 
-struct Revoked {
-    ids: HashSet<String>,
+/// The tokens that are revoked or suspended, by id.
+struct Stopped {
+    tokens: HashMap<String, Token>,
     as_of: Instant,
 }
 
 impl Tokens {
     pub(super) fn new(store: Store) -> Self {
-        Self { store, revoked: ArcSwapOption::empty(), reading: tokio::sync::Mutex::default() }
+        Self { store, stopped: ArcSwapOption::empty(), reading: tokio::sync::Mutex::default() }
     }
 
     pub(super) async fn open(&self, text: &SecretString) -> Result<(Token, SecretString), Failure> {
         let unknown = || unauthenticated("This is not one of the firewall's tokens. Ask its operator for one.");
         let record = self.store.token_by_hash(&hash(text)).await.map_err(|error| Failure::store(&error))?;
         let record = record.ok_or_else(unknown)?;
-        if record.revoked_at.is_some() {
-            return Err(revoked());
-        }
+        require_active(&record)?;
         let key = seal(text).ok().and_then(|seal| seal.open(&binding(&record), &record.sealed_key));
         Ok((record, key.ok_or_else(unknown)?.into()))
     }
 
     /// One read of the store serves all calls for the length of [`REVOCATION_DELAY`].
     pub(super) async fn require_unrevoked(&self, id: &str, now: Instant) -> Result<(), Failure> {
-        let is_revoked = match self.recently_revoked(id, now) {
-            Some(known) => known,
-            None => Box::pin(self.read_revoked(id)).await?,
-        };
-        if is_revoked { Err(revoked()) } else { Ok(()) }
-    }
-
-    fn recently_revoked(&self, id: &str, now: Instant) -> Option<bool> {
-        let list = self.revoked.load();
-        list.as_ref().filter(|list| now - list.as_of < REVOCATION_DELAY).map(|list| list.ids.contains(id))
-    }
-
-    async fn read_revoked(&self, id: &str) -> Result<bool, Failure> {
-        let _only_reader = self.reading.lock().await;
-        let as_of = Instant::now();
-        if let Some(known) = self.recently_revoked(id, as_of) {
-            return Ok(known);
+        match self.recent_verdict(id, now) {
+            Some(verdict) => verdict,
+            None => Box::pin(self.read_verdict(id)).await,
         }
-        let tokens = self.store.tokens().await.map_err(|error| Failure::store(&error))?;
-        let ids: HashSet<String> = tokens.into_iter().filter_map(|token| token.revoked_at.map(|_| token.id)).collect();
-        let is_revoked = ids.contains(id);
-        self.revoked.store(Some(Arc::new(Revoked { ids, as_of })));
-        Ok(is_revoked)
+    }
+
+    fn recent_verdict(&self, id: &str, now: Instant) -> Option<Result<(), Failure>> {
+        let list = self.stopped.load();
+        list.as_ref().filter(|list| now - list.as_of < REVOCATION_DELAY).map(|list| list.verdict(id))
+    }
+
+    async fn read_verdict(&self, id: &str) -> Result<(), Failure> {
+        let _only_reader = tokio::time::timeout(SHARED_READ_TIMEOUT, self.reading.lock()).await;
+        let as_of = Instant::now();
+        if let Some(verdict) = self.recent_verdict(id, as_of) {
+            return verdict;
+        }
+        let tokens = self.store.stopped_tokens().await.map_err(|error| Failure::store(&error))?;
+        let list = Stopped { tokens: tokens.into_iter().map(|token| (token.id.clone(), token)).collect(), as_of };
+        let verdict = list.verdict(id);
+        self.stopped.store(Some(Arc::new(list)));
+        verdict
     }
 }
 
-fn revoked() -> Failure {
-    unauthenticated("This token has been revoked. Ask the firewall's operator for a new one.")
+impl Stopped {
+    fn verdict(&self, id: &str) -> Result<(), Failure> {
+        self.tokens.get(id).map_or(Ok(()), require_active)
+    }
+}
+
+fn require_active(token: &Token) -> Result<(), Failure> {
+    match token {
+        Token { revoked_at: Some(_), .. } => {
+            Err(unauthenticated("This token has been revoked. Ask the firewall's operator for a new one."))
+        }
+        Token { suspended_at: Some(_), id, .. } => Err(unauthenticated(&format!(
+            "This token is suspended, because the firewall's store was restored from a backup. \
+             Ask its operator to run `odoo-firewall store confirm {id}`."
+        ))),
+        _ => Ok(()),
+    }
 }

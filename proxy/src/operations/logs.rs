@@ -11,7 +11,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 const LINES_QUEUED: usize = 4096;
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Logs")]
@@ -35,7 +35,7 @@ enum Format {
 
 pub struct Logs {
     log: Arc<Outlet>,
-    audit: Option<Arc<Outlet>>,
+    audit_stdout: bool,
 }
 
 impl Logs {
@@ -51,28 +51,31 @@ impl Logs {
         // Libraries stay silent at every level: they quote malformed requests, credentials included.
         let ours = Targets::new().with_target("odoo_firewall", options.log);
         tracing_subscriber::registry().with(lines).with(ours).init();
-        Self { log, audit: options.audit_stdout.then(|| Outlet::to(io::stdout())) }
+        Self { log, audit_stdout: options.audit_stdout }
     }
 
-    /// No entry is dropped: a reader that stalls holds up the store, and so the writes.
     pub fn audit_stream(&self) -> Option<odoo_firewall_store::Stream> {
-        let outlet = self.audit.clone()?;
-        Some(Box::new(move |entry| {
-            let sent = outlet.lines.send([entry.as_bytes(), b"\n"].concat());
-            outlet.queued.fetch_add(sent.is_ok().into(), Relaxed);
-        }))
+        self.audit_stdout.then(|| Box::new(io::stdout()) as _)
     }
 
     /// Gives the last lines a moment to leave.
     pub async fn finish(self) {
         let started = Instant::now();
-        let is_busy = |outlet: &Arc<Outlet>| outlet.written.load(Relaxed) < outlet.queued.load(Relaxed);
-        while self.audit.iter().chain([&self.log]).any(is_busy) && started.elapsed() < LAST_WORDS {
+        while self.log.waiting() > 0 && started.elapsed() < FLUSH_TIMEOUT {
             tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        if self.log.waiting() > 0 {
+            // If the command has failed, printing its error would wait for the same reader for ever.
+            std::thread::spawn(|| {
+                std::thread::sleep(FLUSH_TIMEOUT);
+                std::process::exit(1);
+            });
         }
     }
 }
 
+/// tracing-appender has such a queue, but when its reader has stalled it ends by printing to standard output, which is
+/// the audit's stream and may have stalled too.
 struct Outlet {
     lines: SyncSender<Vec<u8>>,
     queued: AtomicU64,
@@ -88,15 +91,22 @@ impl Outlet {
         let counts = Arc::clone(&outlet);
         std::thread::spawn(move || {
             for line in queue {
-                // There is nowhere left to report a failure.
-                let _ = destination.write_all(&line);
-                counts.written.fetch_add(1, Relaxed);
-                if let dropped @ 1.. = counts.dropped.swap(0, Relaxed) {
-                    tracing::warn!(dropped, "lines of the log were dropped, as its reader is too slow");
+                if destination.write_all(&line).is_err() {
+                    counts.dropped.fetch_add(1, Relaxed);
+                } else if counts.waiting() < LINES_QUEUED as u64 / 2
+                    && let dropped @ 1.. = counts.dropped.swap(0, Relaxed)
+                {
+                    // Only now is there room for this line too.
+                    tracing::error!(dropped, "lines of the log were dropped, as its reader did not take them");
                 }
+                counts.written.fetch_add(1, Relaxed);
             }
         });
         outlet
+    }
+
+    fn waiting(&self) -> u64 {
+        self.queued.load(Relaxed).saturating_sub(self.written.load(Relaxed))
     }
 }
 

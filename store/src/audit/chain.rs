@@ -1,14 +1,17 @@
 //! Appending to the chain: one transaction that holds the head's lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use ring::hmac;
-use sqlx::{Any, AnyConnection, Transaction};
 
 use super::link::{self, Draft, Link};
+use super::stream::Backlog;
 use crate::database::Database;
+use crate::pool::Connection;
 use crate::sql::{self, Cell, cells};
-use crate::{Error, Event, Finding, Outcome, Result, Stream, digest};
+use crate::store::locked;
+use crate::{Anchor, Error, Event, Finding, Outcome, Result, digest};
 
 const CLOSE_ENTRIES: &str = "UPDATE audit SET outcome = new.column2, closed_by = new.column3 \
     FROM (VALUES {rows}) AS new WHERE seq = new.column1";
@@ -18,7 +21,8 @@ const CLOSE_MENTIONS: &str =
 pub struct Chain {
     pub database: Database,
     pub key: Option<hmac::Key>,
-    pub stream: Option<Stream>,
+    /// Set when the audit is streamed.
+    pub backlog: Option<Arc<Backlog>>,
 }
 
 /// Both ends of the chain. Its seal keeps either end from being moved without the key.
@@ -34,11 +38,11 @@ pub struct Head {
 }
 
 impl Head {
-    pub async fn create(connection: &mut AnyConnection) -> Result<()> {
+    pub async fn create(connection: &mut Connection) -> Result<()> {
         sql::execute_for_rows(connection, "INSERT INTO head VALUES {rows}", vec![Self::default().cells(None)]).await
     }
 
-    pub async fn read(connection: &mut AnyConnection, locking: &str, key: Option<&hmac::Key>) -> Result<Self> {
+    pub async fn read(connection: &mut Connection, locking: &str, key: Option<&hmac::Key>) -> Result<Self> {
         let row = sql::row(connection, &format!("SELECT * FROM head {locking}"), vec![]).await?;
         let (seq, at, hash, pruned_seq, pruned_hash, keyed_from, seal): (_, _, _, _, _, _, String) =
             row.ok_or(Error::Tampered(Finding::HeadChanged))?;
@@ -73,7 +77,17 @@ impl Chain {
         let mut transaction = self.database.write().await?;
         let locking = if self.database.is_postgres { "FOR UPDATE" } else { "" };
         let head = Head::read(&mut transaction, locking, self.key.as_ref()).await?;
-        Ok(Tail { chain: self, transaction, found: head.clone(), head, new: Appended::default() })
+        let mut tail = Tail { chain: self, transaction, found: head.clone(), head, new: Appended::default() };
+        if let Some(backlog) = &self.backlog {
+            let in_doubt = locked(&backlog.in_doubt).clone();
+            if let Some((first, last)) = in_doubt
+                && !tail.saved_among(vec![&last]).await?.is_empty()
+            {
+                backlog.add(first, last.id);
+            }
+            *locked(&backlog.in_doubt) = None;
+        }
+        Ok(tail)
     }
 
     /// Checks the key. One that is given for the first time seals all later links, and through them the earlier ones.
@@ -89,7 +103,7 @@ impl Chain {
 /// The locked end of the chain. Nothing counts until `commit`.
 pub struct Tail<'a> {
     chain: &'a Chain,
-    transaction: Transaction<'static, Any>,
+    transaction: Connection,
     found: Head,
     pub head: Head,
     new: Appended,
@@ -100,12 +114,25 @@ struct Appended {
     links: Vec<Vec<Cell>>,
     mentions: Vec<Vec<Cell>>,
     closed: BTreeMap<i64, (Outcome, i64)>,
-    lines: Vec<String>,
 }
 
 impl Tail<'_> {
-    pub fn connection(&mut self) -> &mut AnyConnection {
+    pub fn connection(&mut self) -> &mut Connection {
         &mut self.transaction
+    }
+
+    pub fn last_link(&self) -> Anchor {
+        Anchor { id: self.head.seq, hash: self.head.hash.clone() }
+    }
+
+    /// Which links of a commit that reported an error were saved all the same. That commit held this lock, so it can
+    /// no longer happen.
+    pub async fn saved_among(&mut self, links: Vec<&Anchor>) -> Result<HashSet<Anchor>> {
+        let ids = links.iter().map(|link| cells![link.id]).collect();
+        let rows = sql::for_rows(self.connection(), "SELECT seq, hash FROM audit WHERE seq IN ({rows})", ids).await?;
+        let found = rows.into_iter().map(|(id, hash)| Anchor { id, hash });
+        let wanted: HashSet<_> = links.into_iter().collect();
+        Ok(found.filter(|link| wanted.contains(link)).collect())
     }
 
     pub fn record(&mut self, event: Event) -> Result<i64> {
@@ -126,17 +153,14 @@ impl Tail<'_> {
         if let Some((entry, outcome)) = columns.closes {
             self.new.closed.insert(entry, (outcome, seq));
         }
-        if let (Some(_), Some(fields)) = (&self.chain.stream, body.strip_prefix('{')) {
-            let time = sql::time(at).to_rfc3339_opts(chrono::SecondsFormat::Millis, true);
-            self.new.lines.push(format!(r#"{{"id":{seq},"time":"{time}","hash":"{hash}",{fields}"#));
-        }
         (self.head.seq, self.head.at, self.head.hash) = (seq, at, hash);
         seq
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        let Appended { links, mentions, closed, lines } = self.new;
-        let connection = &mut *self.transaction;
+        let (first, last) = (self.found.seq + 1, self.last_link());
+        let Appended { links, mentions, closed } = self.new;
+        let connection = &mut self.transaction;
         sql::execute_for_rows(connection, "INSERT INTO audit VALUES {rows}", links).await?;
         sql::execute_for_rows(connection, "INSERT INTO mentions VALUES {rows}", mentions).await?;
         for close in [CLOSE_ENTRIES, CLOSE_MENTIONS] {
@@ -148,10 +172,13 @@ impl Tail<'_> {
                 "UPDATE head SET seq = ?, at = ?, hash = ?, pruned_seq = ?, pruned_hash = ?, keyed_from = ?, seal = ?";
             sql::execute(connection, update, self.head.cells(self.chain.key.as_ref())).await?;
         }
-        self.transaction.commit().await?;
-        if let Some(stream) = &self.chain.stream {
-            lines.iter().for_each(|line| stream(line));
-        }
+        let Some(backlog) = self.chain.backlog.as_ref().filter(|_| first <= last.id) else {
+            return connection.commit().await;
+        };
+        *locked(&backlog.in_doubt) = Some((first, last.clone()));
+        connection.commit().await?;
+        *locked(&backlog.in_doubt) = None;
+        backlog.add(first, last.id);
         Ok(())
     }
 }

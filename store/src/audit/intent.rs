@@ -2,7 +2,7 @@
 
 use super::clip;
 use super::link::{Link, Opened};
-use super::writer::{Beginning, Finishing, Job, Writer};
+use super::writer::{Beginning, Finishing, Job, Recording, Writer};
 use crate::keys::Claim;
 use crate::sql::{self, cells};
 use crate::{Conclusion, Error, Event, Key, Kind, Leases, Outcome, Prior, Result, Store};
@@ -75,14 +75,28 @@ fn finishing(
     settled_by: &str,
     only_from: Option<&'static [Outcome]>,
 ) -> Result<Finishing> {
-    Ok(Finishing { draft: opened.closing(&conclusion, settled_by)?, opened, conclusion, only_from, reply: None })
+    Ok(Finishing {
+        draft: opened.closing(&conclusion, settled_by)?,
+        opened,
+        conclusion,
+        only_from,
+        reply: None,
+        link: None,
+    })
 }
 
 impl Store {
     /// Records something that is already over. Gives its id once it is durable.
     pub async fn record(&self, event: Event) -> Result<i64> {
         let draft = Link::of(event).draft()?;
-        self.0.writer.ask(|reply| Job::Record(draft, Some(reply))).await
+        self.0.writer.ask(|reply| Recording::once(draft, reply)).await
+    }
+
+    /// The same, but waits out an outage. Calling `record` again after an error could save the event twice.
+    pub async fn record_until_saved(&self, event: Event) -> Result<i64> {
+        let (reply, answer) = tokio::sync::oneshot::channel();
+        self.0.writer.send(Recording::until_saved(Link::of(event).draft()?, Some(reply)));
+        answer.await.map_err(|_| Error::NotAccepting)?
     }
 
     /// Makes a write's intent durable, claims its key, confirms its leases and uses up its approval: all or none.
@@ -100,7 +114,7 @@ impl Store {
     pub async fn settle(&self, entry: i64, conclusion: Conclusion, by: &str) -> Result<bool> {
         let query = "SELECT body, hash FROM audit WHERE seq = ? AND outcome = 'unknown'";
         let found: Option<(String, String)> =
-            sql::row(&mut *self.database().lookup().await?, query, cells![entry]).await?;
+            sql::row(&mut self.database().lookup().await?, query, cells![entry]).await?;
         let Some((body, hash)) = found else { return Ok(false) };
         let opened = Opened::new(entry, hash, &serde_json::from_str(&body)?);
         self.conclude_from(&[Outcome::Unknown], opened, conclusion, by).await

@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 
 use super::search::first_link_from;
+use crate::database::BULK_TIMEOUT;
 use crate::sql::{self, cells};
 use crate::{Error, Event, Finding, Kind, Result, Store};
 
@@ -47,6 +48,7 @@ impl Store {
             return Ok(false);
         }
         let connection = tail.connection();
+        connection.set_timeout(BULK_TIMEOUT);
         let row = sql::row(connection, "SELECT hash FROM audit WHERE seq = ?", cells![through]).await?;
         let (hash,) = row.ok_or(Error::Tampered(Finding::Missing(through)))?;
         sql::execute(connection, "DELETE FROM audit WHERE seq <= ?", cells![through]).await?;

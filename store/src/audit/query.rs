@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use sqlx::AnyConnection;
-
 use super::link::Link;
 use super::search::Search;
+use crate::pool::Connection;
 use crate::sql::{self, Cell, cells};
 use crate::{Closing, Entry, Filter, Page, Result, Store};
 
@@ -47,13 +46,13 @@ impl Store {
 
     pub async fn count_unknown_outcomes(&self) -> Result<i64> {
         let query = "SELECT COUNT(*) FROM audit WHERE outcome = 'unknown'";
-        Ok(sql::row(&mut *self.database().report().await?, query, vec![]).await?.map_or(0, |(count,)| count))
+        Ok(sql::row(&mut self.database().report().await?, query, vec![]).await?.map_or(0, |(count,)| count))
     }
 }
 
 /// Lowers `limit` until that many of the links that `ids` selects fit in a page. Also tells if more follow them.
 pub async fn fitting(
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     mut limit: usize,
     ids: impl Fn(usize) -> (String, Vec<Cell>),
 ) -> Result<(usize, bool)> {
@@ -68,14 +67,14 @@ pub async fn fitting(
     }
 }
 
-async fn load_first(connection: &mut AnyConnection, search: &Search, limit: usize) -> Result<Vec<Entry>> {
+async fn load_first(connection: &mut Connection, search: &Search, limit: usize) -> Result<Vec<Entry>> {
     let (ids, cells) = search.ids(limit);
     load(connection, &format!("a.seq IN ({ids}) ORDER BY a.seq {}", search.order), cells).await
 }
 
 type Row = (i64, i64, String, String, i64, i64, String, String);
 
-async fn load(connection: &mut AnyConnection, clause: &str, cells: Vec<Cell>) -> Result<Vec<Entry>> {
+async fn load(connection: &mut Connection, clause: &str, cells: Vec<Cell>) -> Result<Vec<Entry>> {
     let query = format!(
         "SELECT a.seq, a.at, a.body, a.hash, a.closed_by, COALESCE(c.at, 0), COALESCE(c.body, ''), COALESCE(c.hash, '') \
          FROM audit a LEFT JOIN audit c ON c.seq = a.closed_by WHERE {clause}"

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::clip;
 use super::link::Link;
-use super::writer::Job;
+use super::writer::Recording;
 use crate::store::locked;
 use crate::{Event, Kind, Outcome, Store};
 
@@ -91,7 +91,7 @@ impl Store {
 
     fn send_refusal(&self, event: Event) {
         if let Ok(draft) = Link::of(Event { kind: Kind::Refusal, outcome: Outcome::Refused, ..event }).draft() {
-            self.0.writer.send(Job::Record(draft, None));
+            self.0.writer.send(Recording::until_saved(draft, None));
         }
     }
 }

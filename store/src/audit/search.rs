@@ -1,8 +1,8 @@
 //! A search as SQL. It walks indexes in order and stops when its page is full, whatever the size of the audit.
 
 use chrono::{DateTime, Utc};
-use sqlx::AnyConnection;
 
+use crate::pool::Connection;
 use crate::sql::{self, Cell, cells};
 use crate::{Outcome, Result};
 
@@ -52,7 +52,7 @@ enum Table {
 }
 
 impl Search {
-    pub async fn new(connection: &mut AnyConnection, filter: &Filter, page: Page) -> Result<Self> {
+    pub async fn new(connection: &mut Connection, filter: &Filter, page: Page) -> Result<Self> {
         let (mut first, mut end, order) = match page {
             Page::Before(id) => (0, id.unwrap_or(i64::MAX), "DESC"),
             Page::After(id) => (id.saturating_add(1), i64::MAX, "ASC"),
@@ -136,7 +136,7 @@ fn walks(filter: &Filter) -> Vec<Walk> {
     Outcome::ALL.into_iter().filter(is_wanted).map(with_outcome).collect()
 }
 
-pub async fn first_link_from(connection: &mut AnyConnection, time: DateTime<Utc>) -> Result<i64> {
+pub async fn first_link_from(connection: &mut Connection, time: DateTime<Utc>) -> Result<i64> {
     let query = "SELECT seq FROM audit WHERE at >= ? ORDER BY at, seq LIMIT 1";
     Ok(sql::row(connection, query, cells![time.timestamp_millis()]).await?.map_or(i64::MAX, |(seq,)| seq))
 }

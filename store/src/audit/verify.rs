@@ -5,18 +5,17 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use sqlx::AnyConnection;
-
 use super::chain::Head;
 use super::link::{Link, mentioned_outcome};
 use super::query::fitting;
+use crate::pool::Connection;
 use crate::sql::{self, Cell, cells};
 use crate::{Error, Result, Store};
 
 const LINKS_PER_PAGE: usize = 500;
 
 /// A point of the chain, to keep somewhere else. It is written `id:hash`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Anchor {
     pub id: i64,
     pub hash: String,
@@ -107,7 +106,7 @@ impl Store {
 
 impl Walk<'_> {
     /// False when no link was left.
-    async fn check_page(&mut self, connection: &mut AnyConnection, after: i64) -> Result<bool> {
+    async fn check_page(&mut self, connection: &mut Connection, after: i64) -> Result<bool> {
         let next = |columns, limit| format!("SELECT {columns} FROM audit WHERE seq > ? ORDER BY seq LIMIT {limit}");
         let (limit, _) = fitting(connection, LINKS_PER_PAGE, |limit| (next("seq", limit), cells![after])).await?;
         let rows = sql::raw_rows(connection, &next("*", limit), cells![after]).await?;

@@ -1,4 +1,4 @@
-//! The one task that appends for calls. It never waits for company: whatever queued up during a commit shares the next.
+//! The one task that appends for calls. It commits at once, and whatever queued up during a commit shares the next.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -9,23 +9,47 @@ use tokio::sync::{mpsc, oneshot};
 use super::chain::{Chain, Tail};
 use super::intent::{Begun, Pending};
 use super::link::{Draft, Opened};
+use super::probe;
 use crate::keys::{Claim, Claims, Resolutions};
 use crate::sql::{self, cells};
 use crate::store::locked;
-use crate::{Conclusion, Error, Leases, Outcome, Result, approvals, leases};
+use crate::{Anchor, Conclusion, Error, Leases, Outcome, Result, approvals, leases};
 
 const LARGEST_GROUP: usize = 256;
-const LONGEST_COMMIT: Duration = Duration::from_secs(30);
+/// For a caller whose job is behind others, each of which may run into the database's timeout.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
+/// Above what the ration of refusals lets through in hours.
+const MOST_RECORDS_RETRIED: usize = 10_000;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 pub type Reply<T> = oneshot::Sender<Result<T>>;
 
 /// The queue has no bound of its own: each job has a caller who waits, except refusals, which are rationed.
 pub enum Job {
-    Record(Draft, Option<Reply<i64>>),
+    Record(Recording),
     Begin(Box<Beginning>),
     Finish(Box<Finishing>),
     Drain(Reply<()>),
+    /// Asks whether an entry could be saved.
+    Probe(Reply<()>),
+}
+
+pub struct Recording {
+    draft: Draft,
+    reply: Option<Reply<i64>>,
+    is_retried: bool,
+    /// The link that it became in the latest try.
+    link: Option<Anchor>,
+}
+
+impl Recording {
+    pub fn once(draft: Draft, reply: Reply<i64>) -> Job {
+        Job::Record(Self { draft, reply: Some(reply), is_retried: false, link: None })
+    }
+
+    pub fn until_saved(draft: Draft, reply: Option<Reply<i64>>) -> Job {
+        Job::Record(Self { draft, reply, is_retried: true, link: None })
+    }
 }
 
 pub struct Beginning {
@@ -45,6 +69,8 @@ pub struct Finishing {
     pub only_from: Option<&'static [Outcome]>,
     /// Told whether the intent was closed.
     pub reply: Option<Reply<bool>>,
+    /// The link that it became in the latest try.
+    pub link: Option<Anchor>,
 }
 
 #[derive(Clone)]
@@ -61,12 +87,13 @@ pub struct LatestCommit {
 
 #[derive(Default)]
 struct Group {
-    records: Vec<(Draft, Option<Reply<i64>>, i64)>,
+    records: Vec<Recording>,
     /// Each with the reason why it may not start, if there is one.
     beginnings: Vec<(Box<Beginning>, Option<Begun>)>,
     /// Each with whether it still closes its intent.
     finishings: Vec<(Box<Finishing>, bool)>,
     drains: Vec<Reply<()>>,
+    probes: Vec<Reply<()>>,
 }
 
 impl Writer {
@@ -85,7 +112,8 @@ impl Writer {
     pub async fn ask<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T> {
         let (reply, answer) = oneshot::channel();
         self.send(job(reply));
-        answer.await.map_err(|_| Error::NotAccepting)?
+        let answer = tokio::time::timeout(LONGEST_WAIT, answer).await.map_err(|_| Error::Timeout(LONGEST_WAIT))?;
+        answer.map_err(|_| Error::NotAccepting)?
     }
 
     pub async fn drain(&self) -> Result<()> {
@@ -98,7 +126,7 @@ async fn run(chain: Arc<Chain>, mut queue: mpsc::UnboundedReceiver<(Instant, Job
     let mut jobs = Vec::new();
     loop {
         let receiving = queue.recv_many(&mut jobs, LARGEST_GROUP);
-        let is_closed = if group.finishings.is_empty() {
+        let is_closed = if !group.has_entries() {
             receiving.await == 0
         } else {
             tokio::time::timeout(RETRY_PAUSE, receiving).await == Ok(0)
@@ -108,10 +136,16 @@ async fn run(chain: Arc<Chain>, mut queue: mpsc::UnboundedReceiver<(Instant, Job
         }
         let oldest = jobs.first().map(|(queued, _)| *queued);
         jobs.drain(..).for_each(|(_, job)| group.add(job));
-        let result =
-            tokio::time::timeout(LONGEST_COMMIT, group.commit(&chain)).await.unwrap_or(Err(Error::NotAccepting));
-        let lag = oldest.map_or(RETRY_PAUSE, |queued| queued.elapsed());
-        *locked(&latest) = LatestCommit { lag, failure: result.clone().err() };
+        let mut result = Ok(());
+        if group.has_entries() {
+            result = group.commit(&chain).await;
+            let lag = oldest.map_or(RETRY_PAUSE, |queued| queued.elapsed());
+            *locked(&latest) = LatestCommit { lag, failure: result.clone().err() };
+        } else if !group.probes.is_empty() {
+            let has_failed = locked(&latest).failure.is_some();
+            result = probe::run(&chain, has_failed).await;
+            locked(&latest).failure = result.clone().err();
+        }
         group = group.answer(&result);
         // Callers who have just been answered may have more. Without their turn they would always miss the next
         // commit, and a crowd would split into two halves with a flush each.
@@ -122,35 +156,46 @@ async fn run(chain: Arc<Chain>, mut queue: mpsc::UnboundedReceiver<(Instant, Job
 impl Group {
     fn add(&mut self, job: Job) {
         match job {
-            Job::Record(draft, reply) => self.records.push((draft, reply, 0)),
+            Job::Record(recording) => self.records.push(recording),
             Job::Begin(beginning) => self.beginnings.push((beginning, None)),
             Job::Finish(finishing) => self.finishings.push((finishing, true)),
             Job::Drain(reply) => self.drains.push(reply),
+            Job::Probe(reply) => self.probes.push(reply),
         }
     }
 
+    fn has_entries(&self) -> bool {
+        !(self.records.is_empty() && self.beginnings.is_empty() && self.finishings.is_empty())
+    }
+
     async fn commit(&mut self, chain: &Chain) -> Result<()> {
-        if self.records.is_empty() && self.beginnings.is_empty() && self.finishings.is_empty() {
-            return Ok(());
-        }
         let mut tail = chain.lock().await?;
+        let outcomes = self.finishings.iter().filter_map(|(finishing, _)| finishing.link.as_ref());
+        let tried = self.records.iter().filter_map(|recording| recording.link.as_ref()).chain(outcomes).collect();
+        let saved = tail.saved_among(tried).await?;
         // Outcomes come first, so that a retry in the same group finds its key resolved.
-        self.finish(&mut tail).await?;
+        self.finish(&mut tail, &saved).await?;
         self.begin(&mut tail).await?;
-        for (draft, _, seq) in &mut self.records {
-            *seq = tail.append(draft);
+        for Recording { draft, link, .. } in &mut self.records {
+            if !link.as_ref().is_some_and(|link| saved.contains(link)) {
+                tail.append(draft);
+                *link = Some(tail.last_link());
+            }
         }
         tail.commit().await
     }
 
-    async fn finish(&mut self, tail: &mut Tail<'_>) -> Result<()> {
+    async fn finish(&mut self, tail: &mut Tail<'_>, saved: &HashSet<Anchor>) -> Result<()> {
         let mut resolutions = Resolutions::default();
         let mut closed = HashSet::new();
         let mut lease_holders = Vec::new();
         // An answer from Odoo outranks a guess about the same write.
         self.finishings.sort_by_key(|(finishing, _)| finishing.only_from.is_some());
         for (finishing, is_closed) in &mut self.finishings {
-            let Finishing { opened, conclusion, draft, only_from, .. } = &**finishing;
+            let Finishing { opened, conclusion, draft, only_from, link, .. } = &mut **finishing;
+            if link.as_ref().is_some_and(|link| saved.contains(link)) {
+                continue;
+            }
             if let Some(outcomes) = only_from {
                 let query = "SELECT outcome FROM audit WHERE seq = ? AND hash = ?";
                 let row: Option<(String,)> =
@@ -163,6 +208,7 @@ impl Group {
                 continue;
             }
             tail.append(draft);
+            *link = Some(tail.last_link());
             if opened.has_key {
                 resolutions.add(opened.seq, conclusion);
             }
@@ -204,13 +250,19 @@ impl Group {
     /// Tells each caller, and gives what must be tried again: an outcome is never dropped.
     fn answer(self, result: &Result<()>) -> Self {
         let mut retries = Self::default();
-        for (_, reply, seq) in self.records {
-            let _ = reply.map(|reply| reply.send(result.clone().map(|()| seq)));
+        let may_pass = result.as_ref().is_err_and(|error| !error.is_about_values());
+        for recording in self.records {
+            let has_room = recording.reply.is_some() || retries.records.len() < MOST_RECORDS_RETRIED;
+            if may_pass && recording.is_retried && has_room {
+                retries.records.push(recording);
+            } else if let Some(reply) = recording.reply {
+                let _ = reply.send(result.clone().map(|()| recording.link.map_or(0, |link| link.id)));
+            }
         }
         for (mut finishing, is_closed) in self.finishings {
             let _ = finishing.reply.take().map(|reply| reply.send(result.clone().map(|()| is_closed)));
             if result.is_err() && is_closed {
-                // A commit that reported an error may have happened all the same.
+                // Someone else may close the intent before the next try.
                 finishing.only_from.get_or_insert(&[Outcome::Pending, Outcome::Unknown]);
                 retries.finishings.push((finishing, true));
             }
@@ -235,7 +287,7 @@ impl Group {
                 pending.abandon(Outcome::NotSent, "the call ended before it was sent");
             }
         }
-        for reply in self.drains {
+        for reply in self.drains.into_iter().chain(self.probes) {
             let _ = reply.send(result.clone());
         }
         retries

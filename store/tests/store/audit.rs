@@ -1,9 +1,9 @@
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 
 use crate::place::*;
+use crate::stream::Reader;
 
 on_both_engines! {
     async fn a_write_is_one_entry_with_its_outcome_and_the_ids_it_created(place: Place) {
@@ -89,13 +89,12 @@ on_both_engines! {
     }
 
     async fn the_stream_gets_each_link_as_a_line_of_json(place: Place) {
-        let lines = Arc::new(Mutex::new(Vec::<serde_json::Value>::new()));
-        let sink = lines.clone();
-        let stream: Stream = Box::new(move |line| sink.lock().unwrap().push(serde_json::from_str(line).unwrap()));
-        let options = Options { access: Access::Create, stream: Some(stream), audit_key: None };
+        let reader = Reader::default();
+        let options = Options { access: Access::Create, stream: Some(Box::new(reader.clone())), audit_key: None };
         let store = Store::open(&place.location, options).await.unwrap();
         run(&store, plain(write("bot", "res.partner", &[7])), Outcome::Committed).await;
-        let seen: Vec<_> = lines.lock().unwrap().iter().map(|l| json!([l["id"], l["outcome"], l["login"], l["closes"]])).collect();
+        wait_until("both are printed", async || reader.lines().len() == 2).await;
+        let seen: Vec<_> = reader.lines().iter().map(|l| json!([l["id"], l["outcome"], l["login"], l["closes"]])).collect();
         assert_eq!(seen, [json!([1, "pending", "bot", null]), json!([2, "committed", "bot", 1])]);
     }
 }

@@ -1,6 +1,3 @@
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
-
 use crate::place::*;
 
 async fn complaint(location: &str, access: Access) -> String {
@@ -37,11 +34,35 @@ on_both_engines! {
         place.sql(fill).await;
         assert!(store.begin(keyed("other", "a")).await.is_err());
         assert!(pending.finish(Conclusion::new(Outcome::Committed, "")).await.is_err());
+        store.record_refusal(Event::default());
+        assert!(store.flush().await.is_err());
         place.sql(free).await;
 
         wait_for_outcome(&store, 1, Outcome::Committed).await;
         run(&store, keyed("other", "a"), Outcome::Committed).await;
-        assert_eq!(verify(&store).await.unwrap().head.id, 4);
+        assert_eq!(verify(&store).await.unwrap().head.id, 5);
+    }
+
+    async fn ping_fails_with_the_cause_for_as_long_as_entries_cannot_be_saved(place: Place) {
+        let store = place.open().await;
+        let (fill, free) = if place.is_postgres() {
+            ("ALTER TABLE audit ADD CONSTRAINT no_room CHECK (seq < 0) NOT VALID", "ALTER TABLE audit DROP CONSTRAINT no_room")
+        } else {
+            ("CREATE TRIGGER no_room BEFORE INSERT ON audit BEGIN SELECT RAISE(ROLLBACK, 'no_room'); END", "DROP TRIGGER no_room")
+        };
+        let fails_with = async |cause| store.ping().await.is_err_and(|error| error.to_string().contains(cause));
+        place.sql(fill).await;
+        assert!(store.record(Event::default()).await.is_err());
+        store.flush().await.unwrap();
+        for _ in 0..3 {
+            assert!(fails_with("no_room").await);
+        }
+        place.sql(free).await;
+        wait_until("it is well again", async || store.ping().await.is_ok()).await;
+        assert_eq!(verify(&store).await.unwrap().head.id, 0);
+
+        place.sql("UPDATE head SET seq = 7").await;
+        wait_until("it finds the damage unasked", async || fails_with("does not verify").await).await;
     }
 
     async fn a_store_from_a_newer_release_is_refused(place: Place) {
@@ -54,6 +75,7 @@ on_both_engines! {
 
     async fn a_store_from_an_older_release_is_upgraded_and_keeps_its_audit(place: Place) {
         run(&place.open().await, keyed("bot", "a"), Outcome::Committed).await;
+        place.go_back_to_layout_3().await;
         place.sql("DROP TABLE console_sessions; DELETE FROM store_version WHERE version > 1").await;
         let store = place.serve().await;
         store.open_session("ann", MINUTE).await.unwrap();
@@ -62,7 +84,7 @@ on_both_engines! {
 
     async fn a_store_is_not_upgraded_under_a_running_server(place: Place) {
         let server = place.serve().await;
-        place.sql("DELETE FROM store_version WHERE version > 2").await;
+        place.go_back_to_layout_3().await;
         assert!(complaint(&place.location, Access::Existing).await.contains("stop all of those first"));
         server.close().await.unwrap();
         drop(server);
@@ -92,52 +114,6 @@ async fn dropped_postgres_connections_are_made_anew() {
     place.sql(&format!("SELECT count(pg_terminate_backend(pid, 5000)) FROM pg_stat_activity WHERE {others}")).await;
     let _may_fail_at_first = pending.finish(Conclusion::new(Outcome::Committed, "")).await;
     wait_for_outcome(&store, 1, Outcome::Committed).await;
-    store.close().await.unwrap();
-    place.remove().await;
-}
-
-/// Passes connections on, and leaves one open but silent from the moment that its client says `trigger`.
-async fn falling_silent(listener: TcpListener, server: String, trigger: &'static [u8]) {
-    while let Ok((client, _)) = listener.accept().await {
-        let (mut replies, mut to_server) = TcpStream::connect(&server).await.unwrap().into_split();
-        let (mut requests, mut to_client) = client.into_split();
-        tokio::spawn(async move {
-            let forward = async {
-                let mut buffer = vec![0; 65536];
-                loop {
-                    let length = requests.read(&mut buffer).await?;
-                    if length == 0 || buffer[..length].windows(trigger.len()).any(|text| text == trigger) {
-                        return std::io::Result::Ok(length > 0);
-                    }
-                    to_server.write_all(&buffer[..length]).await?;
-                }
-            };
-            let is_silent = tokio::select! {
-                triggered = forward => triggered.unwrap_or(false),
-                _ = tokio::io::copy(&mut replies, &mut to_client) => false,
-            };
-            if is_silent {
-                std::future::pending::<()>().await;
-            }
-        });
-    }
-}
-
-#[tokio::test]
-async fn a_postgres_connection_that_falls_silent_is_given_up() {
-    let (place, listener) = (Place::postgres().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let mut url = url::Url::parse(&place.location).unwrap();
-    let server = format!("{}:{}", url.host_str().unwrap(), url.port().unwrap_or(5432));
-    url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
-    url.set_host(Some("127.0.0.1")).unwrap();
-    url.query_pairs_mut().append_pair("sslmode", "disable");
-    tokio::spawn(falling_silent(listener, server, b"INSERT INTO leases"));
-    let store = Store::open(url.as_str(), Options { access: Access::Create, ..Options::default() }).await.unwrap();
-
-    assert!(store.take_leases(&["a".into()], "first", MINUTE).await.is_err());
-
-    let _may_fail_at_first = store.record(Event::default()).await;
-    run(&store, keyed("bot", "a"), Outcome::Committed).await;
     store.close().await.unwrap();
     place.remove().await;
 }

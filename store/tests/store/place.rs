@@ -63,6 +63,23 @@ impl Place {
         sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut connection).await.unwrap();
         connection.close().await.unwrap();
     }
+
+    /// The first column of each row.
+    pub async fn texts(&self, query: &str) -> Vec<String> {
+        sqlx::any::install_default_drivers();
+        let mut connection = AnyConnection::connect(&self.url).await.unwrap();
+        let texts = sqlx::query_scalar(AssertSqlSafe(query)).fetch_all(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+        texts
+    }
+
+    pub async fn go_back_to_layout_3(&self) {
+        self.sql(
+            "DROP TABLE ended_sessions; ALTER TABLE tokens DROP COLUMN suspended_at; DROP INDEX observations_by_time; \
+             ALTER TABLE observations DROP COLUMN seen_at; DELETE FROM store_version WHERE version > 3",
+        )
+        .await;
+    }
 }
 
 pub fn write(login: &str, model: &str, ids: &[i64]) -> Event {
@@ -114,4 +131,14 @@ pub async fn wait_for_outcome(store: &Store, id: i64, outcome: Outcome) {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     panic!("entry {id} never became {outcome}");
+}
+
+pub async fn wait_until(what: &str, condition: impl AsyncFn() -> bool) {
+    for _ in 0..600 {
+        if condition().await {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    panic!("waited in vain until {what}");
 }
