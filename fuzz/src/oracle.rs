@@ -25,7 +25,7 @@ pub fn permits(call: &Call) -> impl Iterator<Item = (&'static Role, Permit)> {
         if let Decision::NeedsFields(call) = decision {
             let fields = SCHEMA.model(&call.model).into_iter().flat_map(|model| SCHEMA.fields(model));
             let fields: Vec<_> = fields.map(|field| field.name.clone()).collect();
-            decision = role.decide(call, Caller { paging: false, readable_fields: Some(&fields) });
+            decision = role.decide(call, Caller { readable_fields: Some(&fields), ..Caller::default() });
         }
         let permit = match decision {
             Decision::Permit(permit) => permit,

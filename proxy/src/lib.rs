@@ -3,6 +3,7 @@
 pub mod budgets;
 pub mod commands;
 pub mod console;
+pub mod fairness;
 pub mod front;
 pub mod history;
 pub mod identity;

@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::future::OptionFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinError;
 
+use crate::fairness::{Pressure, Shares};
 use crate::limits::MIB;
 
 /// Bodies up to this size are not counted, so usual calls never wait.
 const SMALL_BODY: usize = 64 * 1024;
 
 /// Bodies up to this size have a part of the budget to themselves, so they do not queue behind huge ones.
-const MODEST_BODY: usize = MIB;
+pub const MODEST_BODY: usize = MIB;
 
 /// A body takes its share in steps of this size, as it arrives: announcing a large one holds nothing.
 const STEP: usize = 128 * 1024;
@@ -26,23 +29,46 @@ pub struct MemoryBudget {
     modest_steps: Arc<Semaphore>,
     /// Lets one body at a time finish beyond the budget. Half-read bodies could otherwise wait for each other for ever.
     overflow: Arc<Semaphore>,
+    /// Where a body's user is known: one user holds at most half of `steps`.
+    shares: Arc<Shares>,
+    modest_bytes: usize,
+    pressure: Pressure,
 }
 
 impl MemoryBudget {
-    pub fn new(bytes: usize) -> Self {
+    /// `pressure` is on while a modest body waits.
+    pub fn new(bytes: usize, pressure: Pressure) -> Self {
         let (all, pool) = (bytes / (STEP * COPIES), |permits| Arc::new(Semaphore::new(permits)));
-        Self { steps: pool(all - all / 4), modest_steps: pool(all / 4), overflow: pool(1) }
+        let (steps, modest_steps) = (all - all / 4, all / 4);
+        let (shares, modest_bytes) = (Arc::new(Shares::new(steps / 2)), modest_steps * STEP);
+        Self { steps: pool(steps), modest_steps: pool(modest_steps), overflow: pool(1), shares, modest_bytes, pressure }
+    }
+
+    /// The part of the room for modest bodies that a body of this size can take.
+    pub fn modest_part(&self, size: usize) -> f64 {
+        let is_modest = SMALL_BODY < size && size <= MODEST_BODY;
+        if is_modest { size.next_multiple_of(STEP) as f64 / self.modest_bytes.max(1) as f64 } else { 0.0 }
     }
 
     /// A further share for a body of about `size`, and how many bytes it covers.
-    async fn share(&self, size: usize) -> (Option<OwnedSemaphorePermit>, usize) {
-        let from = |pool: &Arc<Semaphore>| Arc::clone(pool).acquire_owned();
-        tokio::select! {
-            biased;
-            share = from(&self.steps) => (share.ok(), STEP),
-            share = from(&self.modest_steps), if size <= MODEST_BODY => (share.ok(), STEP),
-            share = from(&self.overflow) => (share.ok(), usize::MAX),
-        }
+    async fn share(&self, size: usize, uid: Option<i64>) -> ([Option<OwnedSemaphorePermit>; 2], usize) {
+        let from = async |pool: &Arc<Semaphore>| Arc::clone(pool).acquire_owned().await.ok();
+        let step = async {
+            let own = OptionFuture::from(uid.map(|uid| self.shares.of(uid).acquire_owned())).await.and_then(Result::ok);
+            tokio::select! {
+                biased;
+                share = from(&self.steps) => [own, share],
+                share = from(&self.modest_steps), if size <= MODEST_BODY => [own, share],
+            }
+        };
+        let share = async {
+            tokio::select! {
+                biased;
+                shares = step => (shares, STEP),
+                share = from(&self.overflow) => ([share, None], usize::MAX),
+            }
+        };
+        if size <= MODEST_BODY { self.pressure.wait_for(share).await } else { share.await }
     }
 }
 
@@ -56,6 +82,7 @@ pub struct BodyBuffer<'a> {
     limit: usize,
     announced: Option<usize>,
     is_believed: bool,
+    uid: Option<i64>,
     only_chunk: Bytes,
     joined: Vec<u8>,
     shares: Vec<OwnedSemaphorePermit>,
@@ -69,12 +96,22 @@ impl<'a> BodyBuffer<'a> {
             return Err(OverLimit);
         }
         let (only_chunk, joined, shares) = Default::default();
-        Ok(Self { budget, limit, announced, is_believed: false, only_chunk, joined, shares, covered: SMALL_BODY })
+        Ok(Self {
+            budget,
+            limit,
+            announced,
+            is_believed: false,
+            uid: None,
+            only_chunk,
+            joined,
+            shares,
+            covered: SMALL_BODY,
+        })
     }
 
-    /// Takes the share for all of the announced size, and the memory, in one go. Only for a sender that is trusted.
-    pub async fn believe_announcement(&mut self) {
-        self.is_believed = true;
+    /// For a reply to this user's call. Odoo is trusted, so the announced size takes its share and memory in one go.
+    pub async fn expect_reply_for(&mut self, uid: i64) {
+        (self.is_believed, self.uid) = (true, Some(uid));
         self.cover(self.announced.unwrap_or_default()).await;
     }
 
@@ -101,8 +138,8 @@ impl<'a> BodyBuffer<'a> {
 
     async fn cover(&mut self, length: usize) {
         while self.covered < length {
-            let (share, bytes) = Box::pin(self.budget.share(self.announced.unwrap_or(length))).await;
-            self.shares.extend(share);
+            let (shares, bytes) = Box::pin(self.budget.share(self.announced.unwrap_or(length), self.uid)).await;
+            self.shares.extend(shares.into_iter().flatten());
             self.covered = self.covered.saturating_add(bytes);
         }
     }
@@ -110,6 +147,19 @@ impl<'a> BodyBuffer<'a> {
     pub fn finish(self) -> Bytes {
         let bytes = if self.joined.is_empty() { self.only_chunk } else { self.joined.into() };
         if self.shares.is_empty() { bytes } else { holding(bytes, self.shares) }
+    }
+}
+
+/// Does work on a body of this size on another thread, if it would hold up the other connections of this one.
+pub async fn aside_if_large<T: Send + 'static>(size: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+    if size <= MODEST_BODY {
+        return work();
+    }
+    match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down.
+        Err(Err(_)) => std::future::pending().await,
     }
 }
 
@@ -146,7 +196,7 @@ mod tests {
 
     #[test]
     fn a_huge_body_waits_until_an_earlier_one_is_dropped_and_modest_ones_do_not() {
-        let budget = MemoryBudget::new(4 * MIB * COPIES);
+        let budget = MemoryBudget::new(4 * MIB * COPIES, Pressure::default());
         let (mut first, mut second) = (buffer(&budget, 8 * MIB), buffer(&budget, 8 * MIB));
         assert!(takes(&mut first, 2 * MIB) && takes(&mut first, 6 * MIB));
         let first = first.finish();
@@ -160,8 +210,20 @@ mod tests {
     }
 
     #[test]
+    fn one_users_replies_leave_room_for_anothers() {
+        let budget = MemoryBudget::new(16 * MIB * COPIES, Pressure::default());
+        let reply = |uid, size| {
+            let mut reply = buffer(&budget, size);
+            reply.expect_reply_for(uid).now_or_never().map(|()| reply)
+        };
+        let held = reply(1, 30 * MIB);
+        assert!(held.is_some() && reply(1, MODEST_BODY).is_none());
+        assert!(reply(2, 6 * MIB).is_some());
+    }
+
+    #[test]
     fn announcing_a_body_holds_only_what_has_arrived() {
-        let budget = MemoryBudget::new(4 * MIB * COPIES);
+        let budget = MemoryBudget::new(4 * MIB * COPIES, Pressure::default());
         let mut quiet = [(); 8].map(|()| buffer(&budget, 32 * MIB));
         assert!(quiet.iter_mut().all(|body| takes(body, 70_000)));
         assert!(takes(&mut buffer(&budget, 20 * MIB), 20 * MIB));

@@ -5,6 +5,7 @@ use odoo_firewall_rules::{Code, Refusal};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::fairness::ClientLeft;
 use crate::odoo::{Fault, OdooError};
 
 /// A result that the client may see.
@@ -100,7 +101,8 @@ impl Failure {
             other => other.to_string(),
         };
         tracing::warn!(%error, "a call to Odoo failed");
-        Self::refused(Code::UpstreamUnavailable, format!("{cause}. Try again, or tell the firewall's operator."))
+        let next = if error.is_timeout() { "Ask for less" } else { "Try again" };
+        Self::refused(Code::UpstreamUnavailable, format!("{cause}. {next}, or tell the firewall's operator."))
     }
 
     /// The store failed. The cause is for the operator, not the client.
@@ -174,6 +176,12 @@ impl From<Cause> for Failure {
             replayed: false,
             recorded: false,
         }
+    }
+}
+
+impl From<ClientLeft> for Failure {
+    fn from(left: ClientLeft) -> Self {
+        Self::rate_limited(format!("{left}, so it did not run."), 1)
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod call;
 mod condition;
+mod errors;
 mod gaps;
 mod hiding;
 mod inspect;
@@ -27,6 +28,7 @@ mod watch;
 
 pub use call::{Call, Style};
 pub use condition::{domain_holds, is_falsy};
+pub use errors::precedes_commit;
 pub use gaps::{Gap, ModelCode};
 pub use hiding::Origin;
 pub use nearest::{did_you_mean, nearest};

@@ -107,6 +107,7 @@ pub(crate) enum Takes {
     ProgressBar,
     PanelField,
     PanelDomain,
+    PanelHierarchy,
     PanelGrouping,
     /// Values that Odoo computes with and does not store.
     DraftValues,

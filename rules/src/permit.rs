@@ -14,6 +14,8 @@ use crate::watch::{Grant, Observation};
 pub struct Caller<'a> {
     /// It takes a page and asks again, so a cut answer does not mislead it.
     pub paging: bool,
+    /// Its protocol gives it the reply's headers, which say that an answer was cut.
+    pub sees_headers: bool,
     /// The fields of the call's model that Odoo lets it read.
     pub readable_fields: Option<&'a [String]>,
 }

@@ -82,7 +82,7 @@ impl Rules {
         let cause = if self.names_a_namesake_of(login) {
             ", since it names that login in another letter case, or with a user's number"
         } else if self.names_a_namesake_of(bare_login(login)) {
-            ", since it names that login without the user's number, and this user is not known to own it"
+            ", since it names that login without the user's number, and this is a portal user or one who is not known to own it"
         } else {
             ""
         };

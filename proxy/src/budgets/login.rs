@@ -1,18 +1,24 @@
 //! One login's budget, held against the limits of the role that it calls with.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use odoo_firewall_rules::Limits;
+use odoo_firewall_rules::{Call, Code, Limits};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::ledger::{HourlyCount, RecentCalls};
+use super::share::FairShare;
+use super::timeouts::Timeouts;
+use crate::fairness::{Pressure, unless_client_leaves};
 use crate::outcome::Failure;
 
 const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub struct Budget(Mutex<Counts>);
+pub struct Budget {
+    counts: Mutex<Counts>,
+    share: FairShare,
+}
 
 #[derive(Default)]
 pub(super) struct Counts {
@@ -21,6 +27,7 @@ pub(super) struct Counts {
     pub(super) writes: HourlyCount,
     /// By their cap, which differs between a login's tokens and changes with the policy.
     turns: Vec<(u64, Arc<Semaphore>)>,
+    timeouts: Timeouts,
 }
 
 /// A place among a login's concurrent calls, given back when dropped.
@@ -41,10 +48,25 @@ impl Budget {
         if let Ok(place) = self.turns(cap).try_acquire_owned() {
             return Ok(Turn { _place: Some(place) });
         }
-        match Box::pin(tokio::time::timeout(LONGEST_WAIT_FOR_A_TURN, self.turns(cap).acquire_owned())).await {
-            Ok(place) => Ok(Turn { _place: place.ok() }),
+        let waiting = unless_client_leaves(self.turns(cap).acquire_owned());
+        match Box::pin(tokio::time::timeout(LONGEST_WAIT_FOR_A_TURN, waiting)).await {
+            Ok(place) => Ok(Turn { _place: place?.ok() }),
             Err(_) => Err(spent("concurrent_calls", cap, 1)),
         }
+    }
+
+    /// Waits until a request of this weight fits into the login's share of the firewall.
+    pub async fn take_share(&self, weight: f64, pressure: &Pressure) -> Result<Turn, Failure> {
+        Ok(Turn { _place: self.share.take(weight, pressure).await? })
+    }
+
+    pub fn note_timeout(&self, call: &Call) {
+        self.counts().timeouts.note(call, Instant::now());
+    }
+
+    /// Each repeat of a call that timed out would tie up one more of Odoo's workers.
+    pub fn require_no_recent_timeout(&self, call: &Call) -> Result<(), Failure> {
+        self.counts().timeouts.require_not_paused(call)
     }
 
     /// Refuses when this many more rows may not be read, so that Odoo is not asked in vain.
@@ -54,7 +76,7 @@ impl Budget {
         if self.counts().rows.fits(rows as u64, limit) {
             return Ok(());
         }
-        self.counts().rows.room_for(rows as u64, limit, now()).map_err(|wait| spent("rows_per_hour", limit, wait))
+        require_room(&mut self.counts().rows, rows, "rows_per_hour", limit, now())
     }
 
     /// Counts the rows of a read, or refuses all of them.
@@ -76,7 +98,7 @@ impl Budget {
     }
 
     pub(super) fn counts(&self) -> MutexGuard<'_, Counts> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn turns(&self, cap: u64) -> Arc<Semaphore> {
@@ -92,9 +114,20 @@ impl Budget {
 
 fn spend(count: &mut HourlyCount, amount: usize, name: &str, limit: u64) -> Result<(), Failure> {
     let now = now();
-    count.room_for(amount as u64, limit, now).map_err(|wait| spent(name, limit, wait))?;
+    require_room(count, amount, name, limit, now)?;
     count.add(amount as u64, now);
     Ok(())
+}
+
+fn require_room(count: &mut HourlyCount, amount: usize, name: &str, limit: u64, now: i64) -> Result<(), Failure> {
+    if amount as u64 > limit && amount > 1 {
+        let message = format!(
+            "This call covers {amount} records, which can never fit into {name} = {limit}. Narrow it, or page through \
+             it with `limit` and `offset` over several hours."
+        );
+        return Err(Failure::refused(Code::TooManyRows, message));
+    }
+    count.room_for(amount as u64, limit, now).map_err(|wait| spent(name, limit, wait))
 }
 
 pub(super) fn now() -> i64 {

@@ -2,7 +2,9 @@
 
 mod ledger;
 mod login;
+mod share;
 mod sharing;
+mod timeouts;
 
 pub use login::{Budget, Turn};
 pub use sharing::Budgets;

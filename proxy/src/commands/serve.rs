@@ -14,6 +14,7 @@ use odoo_firewall_store::{Access, Options, Store};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::options::{OdooOptions, PolicyOptions, StoreOptions};
+use crate::fairness::Pressure;
 use crate::front::Firewall;
 use crate::limits::MIB;
 use crate::metrics::Metrics;
@@ -107,7 +108,8 @@ async fn serve(args: Args, logs: &Logs) -> anyhow::Result<()> {
     if let Some(webhook) = webhook {
         tokio::spawn(webhook.announce_each(writes.waiting_approvals()));
     }
-    let firewall = Arc::new(Firewall::new(Arc::clone(&gateway), writes, args.trusted_proxies, metrics));
+    let firewall =
+        Arc::new(Firewall::new(Arc::clone(&gateway), writes, args.trusted_proxies, metrics, settings.pressure.clone()));
     state.serve(Arc::clone(&firewall));
     let (odoo, listen, admin_listen) = (&gateway.odoo, settings.listen, settings.admin_listen);
     let version = odoo.version();
@@ -151,6 +153,7 @@ async fn listeners(args: &Args) -> anyhow::Result<server::Settings> {
         max_connections: usize::from(args.max_connections),
         max_body_bytes: usize::from(args.max_body_mib) * MIB,
         body_bytes_in_flight: usize::from(args.bodies_in_flight_mib) * MIB,
+        pressure: Pressure::default(),
     })
 }
 

@@ -79,7 +79,7 @@ async fn is_still_accepted(
         confirmed
     };
     match confirmed {
-        Ok(identity) => Ok(identity.login == login),
+        Ok(identity) => Ok(identity.login == login && !identity.is_external),
         Err(failure) => match failure.code() {
             Some(Code::Unauthenticated) => Ok(false),
             Some(Code::UpstreamUnavailable) if !is_decision => Ok(true),
@@ -166,6 +166,7 @@ pub async fn sign_in(gateway: &Gateway, head: &Parts, form: &Form, address: IpAd
         Err(failure) => problem_of(failure),
         // A token is for a program, and a program must not approve.
         Ok(identity) if identity.token.is_some() => Problem::forbidden("A firewall token does not open the console."),
+        Ok(identity) if identity.is_external => Problem::forbidden("The console is not open to portal users."),
         Ok(identity) if !may_view(&rules, &identity.login) => Problem::forbidden(
             "The policy does not name this login in [console], where letter case counts. Ask the firewall's operator to add it.",
         ),

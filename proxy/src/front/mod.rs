@@ -15,6 +15,7 @@ use ipnet::IpNet;
 use odoo_firewall_rules::{Code, Version};
 
 use self::visit::Visit;
+use crate::fairness::Pressure;
 use crate::metrics::Metrics;
 use crate::odoo;
 use crate::origin::{Origin, RequestId};
@@ -34,17 +35,25 @@ pub struct Firewall {
     pub trusted_proxies: Vec<IpNet>,
     pub metrics: Arc<Metrics>,
     parsing: ParsingBudget,
+    pressure: Pressure,
 }
 
 impl Firewall {
-    pub fn new(gateway: Arc<Gateway>, writes: Writes, trusted_proxies: Vec<IpNet>, metrics: Arc<Metrics>) -> Self {
-        Self { gateway, writes, trusted_proxies, metrics, parsing: ParsingBudget::default() }
+    pub fn new(
+        gateway: Arc<Gateway>,
+        writes: Writes,
+        trusted_proxies: Vec<IpNet>,
+        metrics: Arc<Metrics>,
+        pressure: Pressure,
+    ) -> Self {
+        Self { gateway, writes, trusted_proxies, metrics, parsing: ParsingBudget::new(pressure.clone()), pressure }
     }
 
     /// `body` is a failure when the server could not read it within its limits.
+    /// `weight` is the part of the server's connections or memory that the request takes.
     ///
     /// The future must be run to its end, even if the client leaves: a write's outcome is recorded in it.
-    pub async fn respond(&self, head: &Parts, peer: IpAddr, body: Result<Bytes, Failure>) -> Response {
+    pub async fn respond(&self, head: &Parts, peer: IpAddr, body: Result<Bytes, Failure>, weight: f64) -> Response {
         let route = Route::of(&head.method, head.uri.path());
         let address = wire::client_address(&head.headers, peer, &self.trusted_proxies);
         let origin = Origin { id: RequestId::fresh(), protocol: route.protocol(), address };
@@ -52,10 +61,11 @@ impl Firewall {
         let mut visit = Visit::new(self, origin, &head.headers);
 
         // The body is kept to the end, as its share of the memory budget stands for what was parsed from it.
-        let body = self.parsing.admit(body).await;
+        let body = async { self.parsing.admit(body?).await }.await;
+        visit.weight = body.as_ref().map_or(weight, |(_, part)| part.max(weight));
         let request = match &body {
-            Ok(body) if body.len() <= LARGEST_GLANCE => wire::decode(route, head, body, &mut envelope),
-            Ok(body) => Box::pin(decode_aside(route, head.clone(), body.clone(), &mut envelope)).await,
+            Ok((body, _)) if body.len() <= LARGEST_GLANCE => wire::decode(route, head, body, &mut envelope),
+            Ok((body, _)) => Box::pin(decode_aside(route, head.clone(), body.clone(), &mut envelope)).await,
             Err(failure) => Err(failure.clone()),
         };
         let (outcome, in_odoo) = match request {
@@ -63,7 +73,7 @@ impl Firewall {
             Err(failure) => (Err(failure), Duration::ZERO),
         };
 
-        with_id(visit.conclude(outcome, in_odoo, &envelope), origin.id)
+        with_id(visit.conclude(outcome, in_odoo, envelope).await, origin.id)
     }
 }
 

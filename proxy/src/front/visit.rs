@@ -10,6 +10,7 @@ use odoo_firewall_store::Event;
 
 use super::{Firewall, probes};
 use crate::identity::{Identity, Proof};
+use crate::memory;
 use crate::origin::Origin;
 use crate::outcome::{Answer, Cause, Failure};
 use crate::pipeline::{self, Exchange};
@@ -28,12 +29,25 @@ pub(super) struct Visit<'a> {
     target: (String, String),
     writes: bool,
     cookie: Option<HeaderValue>,
+    /// The part of the shared connections or memory that the request takes.
+    pub(super) weight: f64,
 }
 
 impl<'a> Visit<'a> {
     pub(super) fn new(firewall: &'a Firewall, origin: Origin, headers: &'a HeaderMap) -> Self {
         let (started, target) = (Instant::now(), Default::default());
-        Self { firewall, origin, started, headers, identity: None, exchange: None, target, writes: false, cookie: None }
+        Self {
+            firewall,
+            origin,
+            started,
+            headers,
+            identity: None,
+            exchange: None,
+            target,
+            writes: false,
+            cookie: None,
+            weight: 0.0,
+        }
     }
 
     /// Rare and large futures are boxed, so that a plain read does not pay for their size.
@@ -53,7 +67,12 @@ impl<'a> Visit<'a> {
         }
     }
 
-    pub(super) fn conclude(self, outcome: Result<Answer, Failure>, in_odoo: Duration, envelope: &Envelope) -> Response {
+    pub(super) async fn conclude(
+        self,
+        outcome: Result<Answer, Failure>,
+        in_odoo: Duration,
+        envelope: Envelope,
+    ) -> Response {
         let allowed = if self.writes { "write" } else { "read" };
         let code = outcome.as_ref().err().and_then(Failure::code);
         let decision = code.map_or(allowed, Code::as_str);
@@ -62,7 +81,7 @@ impl<'a> Visit<'a> {
 
         let has_failed = outcome.is_err();
         let mut response = match outcome {
-            Ok(answer) => envelope.answer(answer),
+            Ok(answer) => memory::aside_if_large(answer.json.len(), move || envelope.answer(answer)).await,
             Err(failure) => {
                 self.record(&failure);
                 envelope.failure(&failure)
@@ -102,6 +121,7 @@ impl<'a> Visit<'a> {
         exchange.paging = wire::wants_paging(self.headers)?;
         exchange.idempotency_key = wire::idempotency_key(self.headers)?;
         let calls = if let Task::Batch(batch) = &task { batch.operations.len() } else { 1 };
+        let _share = exchange.take_share(self.weight, &self.firewall.pressure).await?;
         let _turn = exchange.admit(calls).await?;
 
         let writes = &self.firewall.writes;

@@ -16,7 +16,8 @@ use super::proof::{Claim, Identity, Proof, ProofDigest, TokenUse, unauthenticate
 use super::session::Sessions;
 use super::throttle::Throttle;
 use super::token::Tokens;
-use crate::odoo::{Account, Credential, OdooError, Owner};
+use crate::fairness::whoever_waits;
+use crate::odoo::{Account, Credential, OdooError, Owner, Sender, User};
 use crate::outcome::Failure;
 use crate::schema::LiveRules;
 
@@ -70,7 +71,8 @@ impl Identities {
         let identity = match self.confirmed.get(&digest).await {
             Some(identity) => identity,
             None => {
-                let once = self.confirmed.try_get_with(digest, self.confirm_throttled(proof, digest, address));
+                let once =
+                    self.confirmed.try_get_with(digest, whoever_waits(self.confirm_throttled(proof, digest, address)));
                 Box::pin(once).await.map_err(Arc::unwrap_or_clone)?
             }
         };
@@ -92,7 +94,9 @@ impl Identities {
 
     /// Asks Odoo whether the credential still works, for an answer that Odoo itself will not be asked for.
     pub async fn reconfirm(&self, identity: &Identity, address: IpAddr) -> Result<(), Failure> {
-        let confirmed = required(self.account.odoo.login_of(&identity.credential, Some(address)).await);
+        let confirmed = required(
+            self.account.odoo.user_of(&identity.credential, Sender::user(identity.credential.uid, address)).await,
+        );
         if confirmed.is_err() {
             self.confirmed.invalidate(&identity.digest).await;
         }
@@ -162,9 +166,10 @@ impl Identities {
             require_own_token(&proof.claim, &token)?;
             let ends = session_end.into_iter().chain(token.expires_at).min().map(instant_of);
             require_unexpired(ends, Instant::now())?;
-            let (credential, login) = self.ask_odoo(Owner::Uid(token.uid), secret, familiar, from).await?;
+            let (credential, User { login, is_external }) =
+                self.ask_odoo(Owner::Uid(token.uid), secret, familiar, from).await?;
             let token = Some(TokenUse { id: token.id, role: Some(token.role).filter(|role| !role.is_empty()) });
-            return Ok(Identity { login, credential, token, ends, digest });
+            return Ok(Identity { login, is_external, credential, token, ends, digest });
         }
         let owner = match &proof.claim {
             Claim::Uid(uid) if i32::try_from(*uid).is_err() => return Err(rejected()),
@@ -173,8 +178,9 @@ impl Identities {
             _ if self.account.odoo.version() >= Version::FIRST_WITH_JSON2 => Owner::Unnamed,
             _ => return Err(unauthenticated("Before Odoo 19 a key needs its login: use Basic, or a firewall token.")),
         };
-        let (credential, login) = self.ask_odoo(owner, proof.secret.clone(), familiar, from).await?;
-        Ok(Identity { login, credential, token: None, ends: session_end.map(instant_of), digest })
+        let (credential, User { login, is_external }) =
+            self.ask_odoo(owner, proof.secret.clone(), familiar, from).await?;
+        Ok(Identity { login, is_external, credential, token: None, ends: session_end.map(instant_of), digest })
     }
 
     /// A secret never changes its owner, so a familiar one takes a single call.
@@ -184,20 +190,20 @@ impl Identities {
         secret: SecretString,
         familiar: Option<Familiar>,
         from: IpAddr,
-    ) -> Result<(Credential, String), Failure> {
+    ) -> Result<(Credential, User), Failure> {
         let odoo = &self.account.odoo;
-        let (credential, mut login) = match familiar {
+        let (credential, mut user) = match familiar {
             Some(Familiar { uid, works_on_json2, .. }) => {
                 let credential = Credential { uid, secret, works_on_json2 };
-                let login = required(odoo.login_of(&credential, Some(from)).await)?;
-                (credential, login)
+                let user = required(odoo.user_of(&credential, Sender::unconfirmed(from)).await)?;
+                (credential, user)
             }
-            None => required(odoo.log_in(owner, &secret, Some(from)).await)?,
+            None => required(odoo.log_in(owner, &secret, Sender::unconfirmed(from)).await)?,
         };
         if self.rules.current().logins_can_repeat() {
-            login = unshared_login(&self.account, login, credential.uid).await?;
+            user.login = unshared_login(&self.account, user.login, credential.uid).await?;
         }
-        Ok((credential, login))
+        Ok((credential, user))
     }
 }
 

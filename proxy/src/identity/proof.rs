@@ -1,8 +1,9 @@
 //! What a client presents, and who that turns out to be.
 
+use std::borrow::Cow;
 use std::time::Instant;
 
-use odoo_firewall_rules::Code;
+use odoo_firewall_rules::{Code, bare_login, numbered_login};
 use ring::digest::{Context, SHA256};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -35,6 +36,8 @@ pub(super) type ProofDigest = [u8; 32];
 pub struct Identity {
     /// As Odoo spells it.
     pub login: String,
+    /// A portal or public user. Anyone may be able to sign up as one, under any login that is free.
+    pub is_external: bool,
     pub credential: Credential,
     /// The firewall token that the client holds in place of the credential.
     pub token: Option<TokenUse>,
@@ -48,6 +51,17 @@ pub struct TokenUse {
     pub id: String,
     /// Without one, the login's own role applies.
     pub role: Option<String>,
+}
+
+impl Identity {
+    /// The name by which a policy must list this user. For an external one, it holds the user's number.
+    pub fn name_in_policy(&self) -> Cow<'_, str> {
+        if self.is_external {
+            numbered_login(bare_login(&self.login), self.credential.uid).into()
+        } else {
+            self.login.as_str().into()
+        }
+    }
 }
 
 impl Proof {

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::client::{Odoo, positional};
+use super::client::{Odoo, Sender, positional};
 use super::error::OdooError;
 use super::login::{Credential, Owner};
 use super::pace::Backoff;
@@ -87,7 +87,7 @@ impl Account {
     }
 
     pub async fn send(&self, call: &Call) -> Result<Reply, OdooError> {
-        let outcome = self.paced(|| async { self.odoo.call(&self.credential(), call, None).await }).await;
+        let outcome = self.paced(|| async { self.odoo.call(&self.credential(), call, Sender::FIREWALL).await }).await;
         self.note_key(outcome)
     }
 
@@ -103,14 +103,14 @@ impl Account {
     }
 
     pub async fn document(&self, path: &str) -> Result<Reply, OdooError> {
-        self.paced(|| async { self.odoo.document(&self.credential().secret, path, None).await }).await
+        self.paced(|| async { self.odoo.document(&self.credential().secret, path, Sender::FIREWALL).await }).await
     }
 
     async fn confirm(&self, secret: &SecretString) -> anyhow::Result<Credential> {
         let (login, database) = (&self.login, self.odoo.database());
         let unknown_database =
             |cause: &str| anyhow!("Odoo cannot open the database {database:?}; check --database ({cause})");
-        let user = match self.paced(|| self.odoo.log_in(Owner::Login(login), secret, None)).await {
+        let user = match self.paced(|| self.odoo.log_in(Owner::Login(login), secret, Sender::FIREWALL)).await {
             Err(OdooError::Fault(fault)) if !fault.is_transient() => {
                 return Err(unknown_database(fault.message.lines().next().unwrap_or(&fault.name)));
             }

@@ -21,7 +21,6 @@ use odoo_firewall_rules::{Call, Style, Version};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{sleep, timeout as within};
 use tower_service::Service;
 use url::Url;
@@ -32,6 +31,7 @@ use super::pace::RateLimit;
 use super::release::Release;
 use super::reply::Reply;
 use super::stopwatch;
+use crate::fairness::{ClientLeft, Pressure, Turn, Turns, unless_client_leaves};
 use crate::limits::MIB;
 use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
 
@@ -67,6 +67,27 @@ pub struct Settings {
     pub reply_bytes_in_flight: usize,
 }
 
+/// On whose behalf a call goes to Odoo.
+#[derive(Clone, Copy)]
+pub struct Sender {
+    /// Whose share of the calls and of the memory it takes.
+    uid: i64,
+    address: Option<IpAddr>,
+}
+
+impl Sender {
+    pub const FIREWALL: Self = Self { uid: 0, address: None };
+
+    pub fn user(uid: i64, address: IpAddr) -> Self {
+        Self { uid, address: Some(address) }
+    }
+
+    /// All clients whose credentials are being confirmed have one share.
+    pub fn unconfirmed(address: IpAddr) -> Self {
+        Self::user(-1, address)
+    }
+}
+
 pub struct Odoo {
     settings: Settings,
     json_rpc: Uri,
@@ -77,7 +98,7 @@ pub struct Odoo {
     connector: Connector,
     /// One pool for each thread, so that a call never wakes another thread to use its connection.
     pools: [OnceLock<Client<Connector, Full<Bytes>>>; POOLS],
-    turns: Semaphore,
+    turns: Turns,
     rate: Option<RateLimit>,
     memory: MemoryBudget,
     release: ArcSwap<Release>,
@@ -104,8 +125,8 @@ impl Odoo {
             proxy_login: proxy_login(&settings.upstream, settings.proxy.as_ref()),
             connector: connector(&settings.upstream, settings.trust.clone(), settings.proxy.clone(), connect_time)?,
             pools: [const { OnceLock::new() }; POOLS],
-            turns: Semaphore::new(settings.max_calls),
-            memory: MemoryBudget::new(settings.reply_bytes_in_flight),
+            turns: Turns::new(settings.max_calls),
+            memory: MemoryBudget::new(settings.reply_bytes_in_flight, Pressure::default()),
             rate: settings.max_rate.map(|rate| RateLimit::new(rate, Instant::now())),
             release: ArcSwap::from_pointee(Release { version: Version::NEWEST, reply: Value::Null }),
             is_answering: AtomicBool::new(false),
@@ -139,10 +160,10 @@ impl Odoo {
         self.release.load().require_known(self.settings.accepted_version)
     }
 
-    /// Runs `call` as the owner of `credential`, on behalf of the client at `from`.
+    /// Runs `call` as the owner of `credential`, on behalf of `from`.
     ///
     /// Odoo logs a warning for each call to `/jsonrpc`, and will remove it, so JSON-2 takes whatever it can.
-    pub async fn call(&self, credential: &Credential, call: &Call, from: Option<IpAddr>) -> Result<Reply, OdooError> {
+    pub async fn call(&self, credential: &Credential, call: &Call, from: Sender) -> Result<Reply, OdooError> {
         let Call { model, method, args, kwargs, style } = call;
         if *style == Style::Named {
             return self.json2(&credential.secret, model, method, kwargs, from).await;
@@ -189,7 +210,7 @@ impl Odoo {
                 other => return other,
             }
         }
-        self.service("common", "version", &[(); 0], None).await
+        self.service("common", "version", &[(); 0], Sender::FIREWALL).await
     }
 
     /// Whether Odoo is up. While it has been answering, a connection is proof enough, and uses up no call.
@@ -206,7 +227,7 @@ impl Odoo {
 
     /// Calls a route of Odoo's web client that needs no login and takes no arguments.
     pub async fn web(&self, path: &str) -> Result<Reply, OdooError> {
-        self.json_rpc(self.uri(&[path])?, &Map::new(), None).await
+        self.json_rpc(self.uri(&[path])?, &Map::new(), Sender::FIREWALL).await
     }
 
     /// Calls a method of one of Odoo's RPC services. `arguments` serialises as a list.
@@ -215,7 +236,7 @@ impl Odoo {
         service: &str,
         method: &str,
         arguments: &impl Serialize,
-        from: Option<IpAddr>,
+        from: Sender,
     ) -> Result<Reply, OdooError> {
         #[derive(Serialize)]
         struct Params<'a, A> {
@@ -226,12 +247,12 @@ impl Odoo {
         self.json_rpc(self.json_rpc.clone(), &Params { service, method, args: arguments }, from).await
     }
 
-    async fn json_rpc(&self, uri: Uri, params: &impl Serialize, from: Option<IpAddr>) -> Result<Reply, OdooError> {
+    async fn json_rpc(&self, uri: Uri, params: &impl Serialize, from: Sender) -> Result<Reply, OdooError> {
         let mut body = Vec::with_capacity(512);
         body.extend_from_slice(br#"{"jsonrpc":"2.0","method":"call","id":1,"params":"#);
         serde_json::to_writer(&mut body, params).map_err(not_sent)?;
         body.push(b'}');
-        self.send(self.request(uri, body, from)?, Reply::from_json_rpc).await
+        self.send(self.request(uri, body, from)?, from, Reply::from_json_rpc).await
     }
 
     /// Calls `/json/2`, where the API key alone says who calls.
@@ -241,7 +262,7 @@ impl Odoo {
         model: &str,
         method: &str,
         arguments: &impl Serialize,
-        from: Option<IpAddr>,
+        from: Sender,
     ) -> Result<Reply, OdooError> {
         let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte));
         if !is_name(model) || !is_name(method) {
@@ -251,15 +272,15 @@ impl Odoo {
         serde_json::to_writer(&mut body, arguments).map_err(not_sent)?;
         let mut request = self.request(self.uri(&["/json/2/", model, "/", method])?, body, from)?;
         request.headers_mut().insert(AUTHORIZATION, bearer(key)?);
-        self.send(request, Reply::from_json2).await
+        self.send(request, from, Reply::from_json2).await
     }
 
     /// Fetches a JSON document that Odoo serves to the holder of an API key.
-    pub async fn document(&self, key: &SecretString, path: &str, from: Option<IpAddr>) -> Result<Reply, OdooError> {
+    pub async fn document(&self, key: &SecretString, path: &str, from: Sender) -> Result<Reply, OdooError> {
         let mut request = self.request(self.uri(&[path])?, Vec::new(), from)?;
         *request.method_mut() = Method::GET;
         request.headers_mut().insert(AUTHORIZATION, bearer(key)?);
-        self.send(request, Reply::from_json2).await
+        self.send(request, from, Reply::from_json2).await
     }
 
     fn uri(&self, pieces: &[&str]) -> Result<Uri, OdooError> {
@@ -271,7 +292,7 @@ impl Odoo {
         Uri::from_parts(parts).map_err(not_sent)
     }
 
-    fn request(&self, uri: Uri, body: Vec<u8>, from: Option<IpAddr>) -> Result<Request<Full<Bytes>>, OdooError> {
+    fn request(&self, uri: Uri, body: Vec<u8>, from: Sender) -> Result<Request<Full<Bytes>>, OdooError> {
         let mut request = Request::new(Full::from(body));
         *request.method_mut() = Method::POST;
         *request.uri_mut() = uri;
@@ -284,7 +305,7 @@ impl Odoo {
         if let Some(login) = &self.proxy_login {
             headers.insert(PROXY_AUTHORIZATION, login.clone());
         }
-        if let Some(address) = from {
+        if let Some(address) = from.address {
             headers.insert(FORWARDED_FOR, address.to_string().try_into().map_err(not_sent)?);
             // In proxy mode, Odoo reads the client's address only when this header is there too.
             headers.insert(FORWARDED_HOST, self.host.clone());
@@ -295,10 +316,11 @@ impl Odoo {
     async fn send(
         &self,
         request: Request<Full<Bytes>>,
+        from: Sender,
         read: fn(StatusCode, Bytes) -> Result<Reply, OdooError>,
     ) -> Result<Reply, OdooError> {
         let started = Instant::now();
-        let outcome = self.send_in_turn(request).await.and_then(|(status, body)| read(status, body));
+        let outcome = self.send_in_turn(request, from.uid).await.and_then(|(status, body)| read(status, body));
         stopwatch::add(started.elapsed());
         let is_answering = matches!(outcome, Ok(_) | Err(OdooError::Fault(_) | OdooError::RateLimited { .. }));
         // Every thread reads this flag, so it is written only when it changes.
@@ -308,25 +330,28 @@ impl Odoo {
         outcome
     }
 
-    async fn send_in_turn(&self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Bytes), OdooError> {
+    async fn send_in_turn(&self, request: Request<Full<Bytes>>, uid: i64) -> Result<(StatusCode, Bytes), OdooError> {
         let Settings { timeout, max_calls, .. } = &self.settings;
-        let Ok(Ok(turn)) = within(LONGEST_WAIT_FOR_A_TURN.min(*timeout / 2), self.turns.acquire()).await else {
-            return Err(OdooError::NotSent(format!("Odoo is busy with {max_calls} other calls (--upstream-calls)")));
-        };
+        let left = |left: ClientLeft| OdooError::NotSent(left.to_string());
+        let waiting = unless_client_leaves(self.turns.take(uid));
+        let turn = within(LONGEST_WAIT_FOR_A_TURN.min(*timeout / 2), waiting).await.unwrap_or(Ok(None));
+        let turn = turn.map_err(left)?.ok_or_else(|| {
+            OdooError::NotSent(format!("Odoo is busy with this login's share of {max_calls} calls (--upstream-calls)"))
+        })?;
         if let Some(rate) = &self.rate {
             let cause = "More calls wait for Odoo than --upstream-rate lets through";
             let wait = rate.reserve(Instant::now());
-            sleep(wait.map_err(|wait| OdooError::RateLimited { cause, retry_after: Some(wait) })?).await;
+            let wait = wait.map_err(|wait| OdooError::RateLimited { cause, retry_after: Some(wait) })?;
+            unless_client_leaves(sleep(wait)).await.map_err(left)?;
         }
-        within(*timeout, self.round_trip(request, turn)).await.unwrap_or_else(|_| {
-            Err(OdooError::Unknown(format!("Odoo did not answer within {} s (--upstream-timeout)", timeout.as_secs())))
-        })
+        within(*timeout, self.round_trip(request, uid, turn)).await.unwrap_or(Err(OdooError::TimedOut(*timeout)))
     }
 
     async fn round_trip(
         &self,
         request: Request<Full<Bytes>>,
-        turn: SemaphorePermit<'_>,
+        uid: i64,
+        turn: Turn,
     ) -> Result<(StatusCode, Bytes), OdooError> {
         let limit = self.settings.max_reply_bytes;
         let too_large = |OverLimit| {
@@ -350,7 +375,7 @@ impl Odoo {
         }
         let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let mut buffer = BodyBuffer::new(&self.memory, limit, announced).map_err(too_large)?;
-        buffer.believe_announcement().await;
+        buffer.expect_reply_for(uid).await;
         while let Some(frame) = body.frame().await {
             if let Ok(chunk) = frame.map_err(|error| connection_lost(&error))?.into_data() {
                 buffer.push(chunk).await.map_err(too_large)?;

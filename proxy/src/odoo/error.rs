@@ -19,6 +19,8 @@ pub enum OdooError {
     /// Something other than Odoo's API answered, such as a web server's error page.
     #[error("Odoo's address answered HTTP {0} with something that is not an answer of Odoo's API")]
     Foreign(StatusCode),
+    #[error("Odoo did not answer within {} s (--upstream-timeout)", .0.as_secs())]
+    TimedOut(Duration),
     /// The call may have run: it was sent, and no answer of Odoo's came back.
     #[error("{0}")]
     Unknown(String),
@@ -29,10 +31,14 @@ impl OdooError {
     pub fn is_unsent(&self) -> bool {
         match self {
             Self::NotSent(_) | Self::RateLimited { .. } => true,
-            // A web server in front gives these instead of passing the request on.
-            Self::Foreign(status) => matches!(status.as_u16(), 301 | 308 | 401 | 403 | 404 | 405 | 413),
-            Self::Fault(_) | Self::Unknown(_) => false,
+            // A web server can turn its own timeout into any other status, as nginx does into 404 and 405.
+            Self::Foreign(status) => matches!(*status, StatusCode::UNAUTHORIZED | StatusCode::PAYLOAD_TOO_LARGE),
+            Self::Fault(_) | Self::TimedOut(_) | Self::Unknown(_) => false,
         }
+    }
+
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::TimedOut(_) | Self::Foreign(StatusCode::GATEWAY_TIMEOUT))
     }
 
     /// Whether Odoo, or a web server in front of it, does not serve the route at all.

@@ -1,13 +1,11 @@
 //! Asks Odoo whose credentials these are.
 
-use std::net::IpAddr;
-
 use odoo_firewall_rules::{Version, fold_login};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Map, json};
 
-use super::client::{Odoo, positional};
+use super::client::{Odoo, Sender, positional};
 use super::error::OdooError;
 
 /// What Odoo checks on each call.
@@ -18,6 +16,15 @@ pub struct Credential {
     pub secret: SecretString,
     /// JSON-2 has accepted the secret as this user's API key.
     pub works_on_json2: bool,
+}
+
+/// A user as Odoo describes them.
+#[derive(Deserialize)]
+pub struct User {
+    pub login: String,
+    /// A portal or public user, who is not one of the staff.
+    #[serde(rename = "share")]
+    pub is_external: bool,
 }
 
 /// Whom a secret is said to belong to.
@@ -36,13 +43,13 @@ pub fn is_api_key(secret: &SecretString) -> bool {
 }
 
 impl Odoo {
-    /// The credential and its user's login, if Odoo accepts `secret` for `owner`.
+    /// The credential and its user, if Odoo accepts `secret` for `owner`.
     pub async fn log_in(
         &self,
         owner: Owner<'_>,
         secret: &SecretString,
-        from: Option<IpAddr>,
-    ) -> Result<Option<(Credential, String)>, OdooError> {
+        from: Sender,
+    ) -> Result<Option<(Credential, User)>, OdooError> {
         let may_be_key = self.version() >= Version::FIRST_WITH_JSON2 && is_api_key(secret);
         let key_owner = if may_be_key { self.owner_of_key(secret, from).await? } else { None };
         let uid = match (owner, key_owner) {
@@ -56,37 +63,33 @@ impl Odoo {
             },
         };
         let credential = Credential { uid, secret: secret.clone(), works_on_json2: key_owner.is_some() };
-        let login = match self.login_of(&credential, from).await {
-            Ok(Some(login)) => login,
+        let user = match self.user_of(&credential, from).await {
+            Ok(Some(user)) => user,
             Err(error) if !(may_be_key && error.is_missing_route()) => return Err(error),
             _ => return Ok(None),
         };
         let is_owner = match owner {
             // An addon may make Odoo ignore a login's letter case, which only Odoo's own check can tell.
-            Owner::Login(claimed) if credential.works_on_json2 && claimed != login => {
-                fold_login(claimed) == fold_login(&login)
+            Owner::Login(claimed) if credential.works_on_json2 && claimed != user.login => {
+                fold_login(claimed) == fold_login(&user.login)
                     && matches!(self.authenticate(claimed, secret, from).await, Ok(Some(found)) if found == uid)
             }
             _ => true,
         };
-        Ok(is_owner.then_some((credential, login)))
+        Ok(is_owner.then_some((credential, user)))
     }
 
-    /// Reading the login proves the credential too.
-    pub async fn login_of(&self, credential: &Credential, from: Option<IpAddr>) -> Result<Option<String>, OdooError> {
-        #[derive(Deserialize)]
-        struct User {
-            login: String,
-        }
-        let call = positional("res.users", "read", json!([[credential.uid], ["login"]]), json!({}));
+    /// Reading the user proves the credential too.
+    pub async fn user_of(&self, credential: &Credential, from: Sender) -> Result<Option<User>, OdooError> {
+        let call = positional("res.users", "read", json!([[credential.uid], ["login", "share"]]), json!({}));
         match self.call(credential, &call, from).await {
             // A uid that does not exist, or that is no id at all, fails in several ways.
             Err(OdooError::Fault(fault)) if !fault.name.starts_with("psycopg2.") => Ok(None),
-            reply => Ok(reply?.parse::<Vec<User>>()?.into_iter().next().map(|user| user.login)),
+            reply => Ok(reply?.parse::<Vec<User>>()?.into_iter().next()),
         }
     }
 
-    async fn owner_of_key(&self, key: &SecretString, from: Option<IpAddr>) -> Result<Option<i64>, OdooError> {
+    async fn owner_of_key(&self, key: &SecretString, from: Sender) -> Result<Option<i64>, OdooError> {
         #[derive(Deserialize)]
         struct Context {
             uid: i64,
@@ -97,12 +100,7 @@ impl Odoo {
         }
     }
 
-    async fn authenticate(
-        &self,
-        login: &str,
-        secret: &SecretString,
-        from: Option<IpAddr>,
-    ) -> Result<Option<i64>, OdooError> {
+    async fn authenticate(&self, login: &str, secret: &SecretString, from: Sender) -> Result<Option<i64>, OdooError> {
         // PostgreSQL and the password hash both fail on a NUL, which would look like a fault of Odoo's.
         if login.contains('\0') || secret.expose_secret().contains('\0') {
             return Ok(None);

@@ -10,8 +10,8 @@ mod reply;
 mod stopwatch;
 
 pub use account::{Account, is_passing};
-pub use client::{Odoo, Settings, positional};
+pub use client::{Odoo, Sender, Settings, positional};
 pub use error::{Fault, OdooError};
-pub use login::{Credential, Owner, is_api_key};
+pub use login::{Credential, Owner, User, is_api_key};
 pub use reply::Reply;
 pub use stopwatch::timed;

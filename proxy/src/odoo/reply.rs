@@ -63,8 +63,12 @@ impl Reply {
             let is_json = body.trim_ascii_start().first().is_some_and(|first| b"[{\"tfnNI-0123456789".contains(first));
             return if is_json { Ok(Self(body)) } else { Err(OdooError::Foreign(status)) };
         }
-        let Exception { name, message, debug } =
-            serde_json::from_slice(&body).map_err(|_| OdooError::Foreign(status))?;
+        let exception: Exception = serde_json::from_slice(&body).map_err(|_| OdooError::Foreign(status))?;
+        let Exception { name, message, debug } = exception;
+        // Gateways have errors in JSON too. Odoo names a Python class with its module, and gives none of their statuses.
+        if !name.contains('.') || matches!(status.as_u16(), ..400 | 502..) {
+            return Err(OdooError::Foreign(status));
+        }
         Err(OdooError::Fault(Fault { name, message, status: status.as_u16(), debug, over_json_rpc: false }))
     }
 
@@ -117,7 +121,8 @@ mod tests {
             (200, fault, "fault 422 No"),
             (200, "{}", "unknown"),
             (200, "<html>Maintenance</html>", "unknown"),
-            (301, "<html>Moved</html>", "not sent"),
+            (413, "<html>Too large</html>", "not sent"),
+            (405, "<html>Not allowed</html>", "unknown"),
             (502, "<html>Bad gateway</html>", "unknown"),
         ] {
             assert_eq!(outcome(status, body), expected, "{body}");

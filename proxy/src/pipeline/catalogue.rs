@@ -90,8 +90,7 @@ impl Exchange {
             return Err(Failure::refused(Code::ModelNotAllowed, message));
         }
         let path = format!("/doc-bearer/{}.json", model.unwrap_or("index"));
-        let reply =
-            self.gateway.odoo.document(&self.identity.credential.secret, &path, Some(self.origin.address)).await;
+        let reply = self.gateway.odoo.document(&self.identity.credential.secret, &path, self.sender()).await;
         let call: Call = positional(model.unwrap_or_default(), "", json!([]), json!({}));
         let mut document: Map<_, _> =
             reply.and_then(|reply| reply.parse()).map_err(|error| self.failure(&call, error))?;

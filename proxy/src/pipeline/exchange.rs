@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use odoo_firewall_rules::json::Reader;
 use odoo_firewall_rules::{
-    Action, Call, Caller, Code, Decision, Permit, RecordCheck, Refusal, Role, Rules, Style, VisibleRecords,
+    Action, Call, Caller, Code, Decision, Permit, Plan, RecordCheck, Refusal, Role, Rules, Style, VisibleRecords,
 };
 
 use super::external_ids::ExternalIds;
 use super::gateway::Gateway;
 use crate::budgets::{Budget, Turn};
+use crate::fairness::Pressure;
 use crate::identity::{self, Identity};
 use crate::memory;
-use crate::odoo::{Fault, OdooError, Reply};
-use crate::origin::Origin;
+use crate::odoo::{Fault, OdooError, Reply, Sender};
+use crate::origin::{Origin, Protocol};
 use crate::outcome::{Answer, Failure};
 
 #[derive(Debug)]
@@ -56,6 +57,19 @@ impl Exchange {
         self.budget.admit(self.role.limits(), calls).await
     }
 
+    /// Waits until a request of this weight fits into the login's share of the firewall.
+    pub async fn take_share(&self, weight: f64, pressure: &Pressure) -> Result<Turn, Failure> {
+        self.budget.take_share(weight, pressure).await
+    }
+
+    pub(super) fn sender(&self) -> Sender {
+        Sender::user(self.identity.credential.uid, self.origin.address)
+    }
+
+    pub fn require_no_recent_timeout(&self, permit: &Permit) -> Result<(), Failure> {
+        self.budget.require_no_recent_timeout(permit.call())
+    }
+
     /// A name that the schema lacks may be new in Odoo, so the call is then decided again on a fresh schema.
     pub async fn decide(&mut self, call: Call) -> Result<Permit, Failure> {
         // Deciding uses the call up. As text, the copy for a second try is far smaller and cheaper than a clone.
@@ -85,8 +99,12 @@ impl Exchange {
 
     pub(super) async fn decide_once(&self, mut call: Call) -> Result<Result<Permit, Refusal>, Failure> {
         let mut fields: Option<Arc<[String]>> = None;
+        let sees_headers = matches!(self.origin.protocol, Protocol::Json2 | Protocol::Firewall);
         loop {
-            match self.role.decide(call, Caller { paging: self.paging, readable_fields: fields.as_deref() }) {
+            match self
+                .role
+                .decide(call, Caller { paging: self.paging, sees_headers, readable_fields: fields.as_deref() })
+            {
                 Decision::Permit(permit) => return Ok(Ok(permit)),
                 Decision::Refusal(refusal) => return Ok(Err(refusal)),
                 Decision::NeedsFields(_) if fields.is_some() => {
@@ -103,6 +121,7 @@ impl Exchange {
     /// Runs a permit that writes nothing.
     pub async fn read(&self, permit: &Permit) -> Result<Answer, Failure> {
         self.budget.require_rows(self.role.limits(), 1)?;
+        self.require_no_recent_timeout(permit)?;
         self.check_records(permit.record_checks()).await?;
         let leaves_traces = !permit.given_external_ids().is_empty();
         if leaves_traces {
@@ -146,12 +165,16 @@ impl Exchange {
     }
 
     pub async fn send(&self, permit: &Permit) -> Result<Reply, OdooError> {
-        self.ask(permit.call()).await
+        let outcome = self.ask(permit.call()).await;
+        if outcome.as_ref().is_err_and(OdooError::is_timeout) {
+            self.budget.note_timeout(permit.call());
+        }
+        outcome
     }
 
     /// Runs a call of the firewall's own making with the caller's rights. Its result is not for the client.
     pub async fn ask(&self, call: &Call) -> Result<Reply, OdooError> {
-        let outcome = self.gateway.odoo.call(&self.identity.credential, call, Some(self.origin.address)).await;
+        let outcome = self.gateway.odoo.call(&self.identity.credential, call, self.sender()).await;
         if let Err(error) = &outcome {
             Box::pin(self.gateway.identities.learn_from(&self.identity, error)).await;
         }
@@ -167,7 +190,14 @@ impl Exchange {
                 visible.insert(&check.model, Box::pin(self.find(&check)).await?);
             }
         }
-        let answer = filtered(permit, &visible, reply)?;
+        let answer = match reply.json().len() {
+            ..=memory::MODEST_BODY => filtered(permit.plan(), &visible, reply)?,
+            size => {
+                let plan = permit.plan().clone();
+                Box::pin(memory::aside_if_large(size, move || filtered(&plan, &visible, reply))).await?
+            }
+        };
+        let answer = Answer { hidden_fields: permit.hidden_fields().to_vec(), ..answer };
         match permit.writes() {
             [] => self.spend_rows(answer.rows)?,
             _ => self.budget.add_rows(self.role.limits(), answer.rows),
@@ -221,22 +251,21 @@ impl Exchange {
     }
 }
 
-fn filtered(permit: &Permit, visible: &VisibleRecords, reply: Reply) -> Result<Answer, Refusal> {
+fn filtered(plan: &Plan, visible: &VisibleRecords, reply: Reply) -> Result<Answer, Refusal> {
     let source = reply.into_bytes();
     let mut reader = Reader::new(&source)?;
-    let filtered = permit.plan().filter(&mut reader, visible)?;
+    let filtered = plan.filter(&mut reader, visible)?;
     reader.finish()?;
     let json = match filtered.json {
         Cow::Borrowed(text) if source.as_ptr_range().contains(&text.as_ptr()) => source.slice_ref(text.as_bytes()),
         changed => memory::derived(source.clone(), changed.into_owned().into_bytes()),
     };
-    let hidden_fields = permit.hidden_fields().to_vec();
-    Ok(Answer { json, rows: filtered.rows, has_more: filtered.has_more, hidden_fields, replayed: false })
+    Ok(Answer { json, rows: filtered.rows, has_more: filtered.has_more, ..Answer::default() })
 }
 
 fn role_of(identity: &Identity, rules: &Rules) -> Result<Arc<Role>, Failure> {
     let token_role = identity.token.as_ref().and_then(|token| token.role.as_deref());
-    let role = token_role.map_or_else(|| rules.role_for(&identity.login), |name| rules.role(name));
+    let role = token_role.map_or_else(|| rules.role_for(&identity.name_in_policy()), |name| rules.role(name));
     if role.is_some_and(|role| role.mismatch().is_some()) {
         return Err(Failure::unavailable(
             "Odoo has changed, and this role of the firewall's policy no longer fits it. Tell its operator.",
@@ -245,7 +274,7 @@ fn role_of(identity: &Identity, rules: &Rules) -> Result<Arc<Role>, Failure> {
     role.cloned().ok_or_else(|| {
         let message = match token_role {
             Some(name) => format!("The policy no longer has this token's role, {name:?}. Ask for a new token."),
-            None => format!("{} Ask the firewall's operator for one.", rules.why_no_role(&identity.login)),
+            None => format!("{} Ask the firewall's operator for one.", rules.why_no_role(&identity.name_in_policy())),
         };
         Failure::refused(Code::Unauthenticated, message)
     })

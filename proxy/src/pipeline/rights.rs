@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::exchange::Exchange;
+use crate::fairness::whoever_waits;
 use crate::odoo::{OdooError, positional};
 use crate::outcome::Failure;
 
@@ -41,7 +42,7 @@ impl Exchange {
         self.gateway
             .rights
             .fields
-            .try_get_with(key, self.ask_readable_fields(model))
+            .try_get_with(key, whoever_waits(self.ask_readable_fields(model)))
             .await
             .map_err(Arc::unwrap_or_clone)
     }
@@ -77,7 +78,7 @@ impl Exchange {
             }
         };
         let key = (self.identity.credential.uid, model.to_owned());
-        self.gateway.rights.models.try_get_with(key, ask).await.map_err(Arc::unwrap_or_clone)
+        self.gateway.rights.models.try_get_with(key, whoever_waits(ask)).await.map_err(Arc::unwrap_or_clone)
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use pingora_core::protocols::Stream;
 
 use super::connection::Connection;
 use super::listener::Service;
 use super::state::State;
+use crate::fairness::Presence;
 use crate::front;
 use crate::memory::MemoryBudget;
 use crate::metrics::Metrics;
@@ -19,22 +21,29 @@ pub(super) struct Api {
     pub(super) metrics: Arc<Metrics>,
     pub(super) bodies: MemoryBudget,
     pub(super) max_body_bytes: usize,
+    pub(super) max_connections: usize,
 }
 
 impl Service for Api {
     async fn answer(&self, mut connection: Connection<'_>) -> Option<Stream> {
         let body = connection.read_body(&self.bodies, self.max_body_bytes).await;
         let running = self.state.enter();
-        if running.is_none() {
+        let (head, peer) = (connection.head().clone(), connection.peer());
+        // An error can repeat the request, so its share of the memory stays taken until the response has gone.
+        let _share = body.clone();
+        let response = match (self.state.serving.get(), &running) {
+            (Some(serving), Some(_)) => {
+                let size = body.as_ref().map_or(0, Bytes::len);
+                let weight = self.bodies.modest_part(size).max((self.max_connections as f64).recip());
+                Presence::serve(serving.firewall.respond(&head, peer, body, weight), connection.is_closed()).await
+            }
+            (None, Some(_)) => front::turn_away(&head, body, &self.metrics, STARTING),
+            (_, None) => front::turn_away(&head, body, &self.metrics, STOPPING),
+        };
+        // A client that keeps its connections busy would otherwise never make way.
+        if running.is_none() || connection.is_seat_wanted() {
             connection.close_afterwards();
         }
-        // An error can repeat the request, so its share of the memory stays taken until the response has gone.
-        let (head, _share) = (connection.head(), body.clone());
-        let response = match (self.state.serving.get(), &running) {
-            (Some(serving), Some(_)) => serving.firewall.respond(head, connection.peer(), body).await,
-            (None, Some(_)) => front::turn_away(head, body, &self.metrics, STARTING),
-            (_, None) => front::turn_away(head, body, &self.metrics, STOPPING),
-        };
         connection.respond(response).await
     }
 }

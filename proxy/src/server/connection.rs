@@ -9,6 +9,7 @@ use futures_util::{FutureExt, StreamExt};
 use http::header::{CONTENT_LENGTH, EXPECT, SET_COOKIE, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderValue, Method, Response, Version, request, response};
 use odoo_firewall_rules::Code;
+use pingora_core::ErrorType;
 use pingora_core::protocols::Stream;
 use pingora_core::protocols::http::ServerSession;
 use pingora_http::ResponseHeader;
@@ -85,6 +86,18 @@ impl<'a> Connection<'a> {
 
     pub(super) fn close_afterwards(&mut self) {
         self.session.set_keepalive(None);
+    }
+
+    pub(super) fn is_seat_wanted(&self) -> bool {
+        self.visitor.seat.is_wanted()
+    }
+
+    /// Waits until the client closes the connection, or sends more. Says whether it closed it.
+    pub(super) async fn is_closed(&mut self) -> bool {
+        let outcome = self.session.read_body_or_idle(true).await;
+        // pingora has taken a byte of the next request, if that is what came.
+        self.close_afterwards();
+        outcome.is_err_and(|error| error.etype != ErrorType::ConnectError)
     }
 
     /// Gives the socket back if it can take another request.

@@ -7,6 +7,7 @@ use pingora_core::protocols::Stream;
 
 use super::connection::Connection;
 use crate::console::{self, Body, Console};
+use crate::fairness::Pressure;
 use crate::front::Firewall;
 use crate::memory::MemoryBudget;
 use crate::wire;
@@ -22,7 +23,7 @@ pub(super) struct ConsoleService {
 impl ConsoleService {
     pub(super) fn new(firewall: Arc<Firewall>) -> Self {
         let console = Console::new(Arc::clone(&firewall.gateway));
-        Self { firewall, console, forms: MemoryBudget::new(FORMS_IN_FLIGHT * console::FORM_BYTES) }
+        Self { firewall, console, forms: MemoryBudget::new(FORMS_IN_FLIGHT * console::FORM_BYTES, Pressure::default()) }
     }
 
     pub(super) async fn serve(&self, mut connection: Connection<'_>) -> Option<Stream> {

@@ -23,6 +23,7 @@ use self::listener::Listener;
 use self::seats::Seats;
 pub use self::state::State;
 pub use self::tls::{Certificate, certificates};
+use crate::fairness::Pressure;
 use crate::limits::ADMIN_CONNECTIONS;
 use crate::memory::MemoryBudget;
 use crate::metrics::Metrics;
@@ -35,6 +36,8 @@ pub struct Settings {
     pub max_connections: usize,
     pub max_body_bytes: usize,
     pub body_bytes_in_flight: usize,
+    /// Told when an ordinary request to the API waits for memory or for a connection.
+    pub pressure: Pressure,
 }
 
 /// Listens until the process ends. Calls are refused until the state is given a firewall.
@@ -48,14 +51,16 @@ pub fn listen(settings: &Settings, metrics: Arc<Metrics>) -> anyhow::Result<Arc<
     let api = Api {
         state: Arc::clone(&state),
         metrics: Arc::clone(&metrics),
-        bodies: MemoryBudget::new(settings.body_bytes_in_flight),
+        bodies: MemoryBudget::new(settings.body_bytes_in_flight, settings.pressure.clone()),
+        max_connections: settings.max_connections,
         max_body_bytes: settings.max_body_bytes,
     };
-    let api = Listener { service: api, tls: tls()?, seats: Seats::new(settings.max_connections) };
+    let api =
+        Listener { service: api, tls: tls()?, seats: Seats::new(settings.max_connections, settings.pressure.clone()) };
     api.start("api", settings.listen, settings.threads).with_context(|| taken("--listen", settings.listen))?;
 
     let admin = Admin { state: Arc::clone(&state), health: Health::new(Arc::clone(&state), metrics) };
-    let admin = Listener { service: admin, tls: tls()?, seats: Seats::new(ADMIN_CONNECTIONS) };
+    let admin = Listener { service: admin, tls: tls()?, seats: Seats::new(ADMIN_CONNECTIONS, Pressure::default()) };
     admin.start("admin", settings.admin_listen, 1).with_context(|| taken("--admin-listen", settings.admin_listen))?;
     Ok(state)
 }

@@ -8,6 +8,8 @@ use std::time::Duration;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep_until, timeout};
 
+use crate::fairness::Pressure;
+
 /// How long one connection is given to leave before the next is asked.
 const TIME_TO_LEAVE: Duration = Duration::from_millis(5);
 /// A shorter wait is no stall. A request that has arrived whole is not even readable at once.
@@ -19,6 +21,7 @@ pub(super) struct Seats {
     /// Wakes its waiters in the order in which they came.
     call_to_leave: Notify,
     is_wanted: AtomicBool,
+    pressure: Pressure,
 }
 
 pub(super) struct Seat {
@@ -32,12 +35,16 @@ pub(super) struct Seat {
 pub(super) struct Crowded(pub(super) usize);
 
 impl Seats {
-    pub(super) fn new(count: usize) -> Arc<Self> {
+    pub(super) fn new(count: usize, pressure: Pressure) -> Arc<Self> {
         let free = Arc::new(Semaphore::new(count));
-        Arc::new(Self { free, count, call_to_leave: Notify::new(), is_wanted: AtomicBool::new(false) })
+        Arc::new(Self { free, count, call_to_leave: Notify::new(), is_wanted: AtomicBool::new(false), pressure })
     }
 
     pub(super) async fn take(self: &Arc<Self>) -> Seat {
+        self.pressure.wait_for(self.clear_one()).await
+    }
+
+    async fn clear_one(self: &Arc<Self>) -> Seat {
         let mut permit = Arc::clone(&self.free).try_acquire_owned().ok();
         while permit.is_none() {
             self.is_wanted.store(true, SeqCst);
@@ -55,6 +62,11 @@ impl Seats {
 }
 
 impl Seat {
+    /// Whether a new connection waits for a seat.
+    pub(super) fn is_wanted(&self) -> bool {
+        self.seats.is_wanted.load(SeqCst)
+    }
+
     /// Waits for the client, unless the seat is needed first. A call that is running never loses its seat.
     pub(super) async fn wait_for<T>(&mut self, client: impl Future<Output = T>) -> Result<T, Crowded> {
         self.wait_since(Instant::now(), client).await
@@ -88,7 +100,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_newcomer_gets_the_seat_of_the_longest_waiter_and_not_of_a_busy_connection() {
-        let seats = Seats::new(3);
+        let seats = Seats::new(3, Pressure::default());
         let _busy = seats.take().await;
         let mut waiters = Vec::new();
         for _ in 0..2 {

@@ -1,11 +1,14 @@
 //! A cap on the memory of parsed requests. A value of two bytes as text takes a hundred once parsed.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::select;
 use tokio::sync::Semaphore;
 
+use crate::fairness::Pressure;
 use crate::limits::VALUES;
 use crate::memory;
 use crate::outcome::Failure;
@@ -15,31 +18,39 @@ const FEW_VALUES: usize = 500;
 /// Requests up to this many values have room of their own, so they do not queue behind huge ones.
 const MODEST_VALUES: usize = 12_000;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MODEST_ROOM: usize = VALUES / 4;
 
 pub struct ParsingBudget {
     large: Arc<Semaphore>,
     modest: Arc<Semaphore>,
-}
-
-impl Default for ParsingBudget {
-    fn default() -> Self {
-        Self { large: Arc::new(Semaphore::new(VALUES)), modest: Arc::new(Semaphore::new(VALUES / 4)) }
-    }
+    pressure: Pressure,
 }
 
 impl ParsingBudget {
+    /// `pressure` is on while a modest request waits.
+    pub fn new(pressure: Pressure) -> Self {
+        Self { large: Arc::new(Semaphore::new(VALUES)), modest: Arc::new(Semaphore::new(MODEST_ROOM)), pressure }
+    }
+
     /// Waits for room to parse `body`. The room stays taken until the bytes that it gives back are dropped.
-    pub async fn admit(&self, body: Result<Bytes, Failure>) -> Result<Bytes, Failure> {
-        let body = body?;
+    /// Also gives the part of the room for modest requests that this one can take.
+    pub async fn admit(&self, body: Bytes) -> Result<(Bytes, f64), Failure> {
         let values = if body.len() < FEW_VALUES { 0 } else { most_values(&body).min(VALUES) };
         if values < FEW_VALUES {
-            return Ok(body);
+            return Ok((body, 0.0));
         }
-        let room = if values <= MODEST_VALUES { &self.modest } else { &self.large };
-        let share =
-            Box::pin(tokio::time::timeout(LONGEST_WAIT, Arc::clone(room).acquire_many_owned(values as u32))).await;
+        let from = |room: &Arc<Semaphore>| Arc::clone(room).acquire_many_owned(values as u32);
+        let is_modest = values <= MODEST_VALUES;
+        let share = async {
+            if !is_modest {
+                return from(&self.large).await;
+            }
+            let (modest, large) = (pin!(from(&self.modest)), pin!(from(&self.large)));
+            self.pressure.wait_for(select(modest, large)).await.factor_first().0
+        };
         let busy = |_| Failure::rate_limited("Other large requests fill the firewall's memory. Try again.", 5);
-        Ok(memory::holding(body, share.map_err(busy)?))
+        let share = Box::pin(tokio::time::timeout(LONGEST_WAIT, share)).await.map_err(busy)?;
+        Ok((memory::holding(body, share), if is_modest { values as f64 / MODEST_ROOM as f64 } else { 0.0 }))
     }
 }
 
@@ -56,8 +67,8 @@ mod tests {
 
     #[tokio::test]
     async fn requests_full_of_values_take_turns_while_usual_ones_and_long_texts_pass() {
-        let budget = ParsingBudget::default();
-        let admit = |body: String| budget.admit(Ok(body.into())).now_or_never();
+        let budget = ParsingBudget::new(Pressure::default());
+        let admit = |body: String| budget.admit(body.into()).now_or_never();
         let first = admit("0,".repeat(VALUES)).unwrap().unwrap();
         assert!(admit("<value/>".repeat(VALUES)).is_none());
         assert!(admit("0,".repeat(1000)).is_some() && admit("text".repeat(VALUES)).is_some());

@@ -179,9 +179,7 @@ impl Writes {
             }
             Ending::Receipt(kept) => Performed::Results(results::rebuild(job, kept, lookup).await),
             Ending::NotLoaded { step, report } => Performed::NotLoaded { step, report },
-            Ending::Error { error: error @ (OdooError::Unknown(_) | OdooError::Foreign(_)), .. }
-                if !error.is_unsent() =>
-            {
+            Ending::Error { error, .. } if !error.is_unsent() && !matches!(error, OdooError::Fault(_)) => {
                 let cause = error.to_string();
                 tracing::warn!(entry, cause, "the outcome of a write is unknown");
                 return Err(recorded(idempotency::outcome_unknown(entry, &cause, receipt.is_some())));

@@ -10,15 +10,10 @@ use super::job::Job;
 use super::lookup::Lookup;
 use super::masking::{MASKED, Mask};
 use super::methods::{Returns, is_held, returns};
+use super::proof;
 use super::values::any_leaf;
 use crate::odoo::{Fault, OdooError};
 use crate::pipeline::Exchange;
-
-/// Lines of Odoo's source that run once the transaction has committed.
-const AFTER_COMMIT: [&str; 2] = ["postcommit.run()", "signal_changes()"];
-/// The same for `execute_kw` alone, which commits before it turns the result into JSON.
-const AFTER_POSITIONAL_COMMIT: [&str; 3] =
-    ["= json.dumps(data, ensure_ascii", "= json.dumps(response,", "_0 = l._value"];
 
 pub enum Ending {
     Results(Vec<Value>),
@@ -35,12 +30,12 @@ pub enum Ending {
 }
 
 pub async fn directly(exchange: &Exchange, permit: &Permit) -> Ending {
-    match exchange.send(permit).await.and_then(|reply| reply.parse::<Value>()) {
+    match exchange.send(permit).await.and_then(|reply| proof::committed(permit, reply.parse()?)) {
         Ok(report) if returns(permit.call()) == Returns::Loaded && report.get("ids") == Some(&false.into()) => {
             Ending::NotLoaded { step: 0, report }
         }
         Ok(result) => Ending::Results(vec![result]),
-        Err(error) => Ending::Error { step: Some(0), error: doubted(error) },
+        Err(error) => Ending::Error { step: Some(0), error: proof::rolled_back(error) },
     }
 }
 
@@ -67,24 +62,12 @@ pub async fn through_action(
             Stop::Step(step) => Ending::Error { step: Some(step), error: OdooError::Fault(fault) },
             Stop::Unmarked => {
                 let step = order.noted_step(&fault, lookup).await;
-                Ending::Error { step, error: doubted(OdooError::Fault(fault)) }
+                Ending::Error { step, error: proof::rolled_back(OdooError::Fault(fault)) }
             }
             Stop::AfterCommit => midway(),
         },
         Err(error) => Ending::Error { step: None, error },
     }
-}
-
-/// An error after the commit, or the loss of the database during it, is no proof of a rollback.
-fn doubted(error: OdooError) -> OdooError {
-    let OdooError::Fault(Fault { name, debug, over_json_rpc, .. }) = &error else { return error };
-    // A traceback indents the source that it quotes, and not the message, which may quote the caller.
-    let ran = |source: &&str| debug.lines().any(|line| line.starts_with("    ") && line.contains(source));
-    let during = name.starts_with("psycopg2.") && ran(&"_cnx.commit()");
-    if during || AFTER_COMMIT.iter().any(ran) || *over_json_rpc && AFTER_POSITIONAL_COMMIT.iter().any(ran) {
-        return OdooError::Unknown(format!("Odoo failed with {name} during or after its commit"));
-    }
-    error
 }
 
 /// What the store learns of the ending. It holds no hidden value.

@@ -48,7 +48,14 @@ impl Inspection<'_> {
             self.unknown_argument(value, write)?;
         }
         self.set_values(write, arguments);
-        Ok((rule, if role.grants.gives_full_result(model, &call.method) { Shape::Any } else { Shape::Reduced }))
+        let shape = if role.grants.gives_full_result(model, &call.method) {
+            Shape::Any
+        } else if role.grants.everything.is_some() && !role.could_give_secret(model) {
+            Shape::WithoutSecrets
+        } else {
+            Shape::Reduced
+        };
+        Ok((rule, shape))
     }
 
     /// An object's keys are taken for fields to write, and a text for a path to read.

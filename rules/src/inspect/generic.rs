@@ -86,6 +86,7 @@ impl Inspection<'_> {
             Takes::ProgressBar => self.progress_bar(value),
             Takes::PanelField => self.panel_field(value),
             Takes::PanelDomain => self.panel_domain(value, others.of(Takes::PanelField)),
+            Takes::PanelHierarchy => self.panel_hierarchy(value, others.of(Takes::PanelField)),
             Takes::PanelGrouping => self.panel_grouping(value, others.of(Takes::PanelField)),
             Takes::DraftValues => self.draft_values(value),
             Takes::DraftRecords => as_list(value).iter().try_for_each(|values| self.draft_values(values)),

@@ -122,7 +122,7 @@ impl<'a> Inspection<'a> {
             caller,
             watching: false,
             findings: Findings::default(),
-            cap: Cap { rows: role.limits.max_rows, cuts: caller.paging || role.truncates },
+            cap: Cap { rows: role.limits.max_rows, cuts: caller.paging || role.truncates && caller.sees_headers },
             needs_records: false,
             companies: None,
             defaults: Map::new(),

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Checked, Inspection, malformed};
 use crate::condition::is_falsy;
 use crate::method::Access;
+use crate::refusal::Refusal;
 use crate::reply::{Object, Shape};
 use crate::schema::{Field, LABEL, Model};
 use crate::watch::Grant;
@@ -26,6 +27,21 @@ impl<'a> Inspection<'a> {
         }
         self.record = Some(value);
         Ok(())
+    }
+
+    /// Odoo follows each value's parents to the top, and never stops where they form a circle.
+    pub(super) fn panel_hierarchy(&mut self, hierarchize: &Value, field: &Value) -> Checked {
+        let target = self.schema.target(self.listed_field(self.model, field)?);
+        let Some(target) = target.filter(|_| hierarchize.is_null() || !is_falsy(hierarchize)) else { return Ok(()) };
+        let has = |name| self.schema.field(target, name).is_some();
+        // With `parent_path`, Odoo refuses to make a circle.
+        if !has("parent_id") || has("parent_path") || self.role.common.facts.acyclic_models.contains(&target.name) {
+            return Ok(());
+        }
+        Err(Refusal::bad_request(format!(
+            "The parents of {} can form a circle, on which Odoo never answers this call. Pass `hierarchize` as false.",
+            target.name
+        )))
     }
 
     pub(super) fn panel_domain(&mut self, domain: &mut Value, field: &Value) -> Checked {

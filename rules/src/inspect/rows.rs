@@ -23,6 +23,8 @@ impl Inspection<'_> {
             Value::String(digits) => Some(digits.parse().map_err(|_| not_a_limit())?).filter(|rows| *rows > 0),
             number => Some(number.as_u64().or_else(|| whole(number)).ok_or_else(not_a_limit)?),
         };
+        // A loop that pages by `limit` would take a shorter page for the last one.
+        self.cap.cuts &= self.caller.paging || asked.is_none();
         self.cap.rows = match asked {
             Some(rows) if rows <= max_rows && !self.caller.paging => return Ok(()),
             Some(rows) => rows.min(max_rows),

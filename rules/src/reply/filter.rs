@@ -41,6 +41,7 @@ impl<'p, 'a> Filter<'p, 'a> {
         match (shape, self.editor.reader.peek()?) {
             (Shape::Any, _) | (_, Token::False | Token::Null) => self.pass(),
             (Shape::Reduced, _) => self.reduced(),
+            (Shape::WithoutSecrets, _) => self.without_secrets(),
             (Shape::Messages, _) => self.messages(),
             (Shape::List(count, item), Token::Array) => self.list(*count, item, Token::Array),
             (Shape::Keyed, Token::Object) => self.list(Count::Rows, &Shape::Any, Token::Object),

@@ -3,6 +3,7 @@
 mod editor;
 mod filter;
 mod loose;
+mod secrets;
 mod shape;
 
 use std::borrow::Cow;

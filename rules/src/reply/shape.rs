@@ -33,6 +33,8 @@ pub(crate) enum Shape {
     Dropped,
     /// Anything, with each text treated like an error's.
     Messages,
+    /// Anything, less what could be a password, a key or a token.
+    WithoutSecrets,
     /// Booleans and ids, and nothing else.
     Reduced,
     /// Values in the form that `write` takes, or a list of such. Only the reply tells their keys.

@@ -126,7 +126,8 @@ impl<'a> Compiler<'a> {
 
     fn stand_in(&self, name: &str, section: &RolePolicy, secrets: Hidden) -> Role {
         let limits = Limits { max_rows: Limits::UNBOUNDED, ..section.limits.clone() };
-        let mut role = self.bare_role(name, Grants::everything(name, &self.common).without(&self.lost_secrets), limits);
+        let mut role =
+            self.bare_role(name, Grants::everything(name, section, &self.common).without(&self.lost_secrets), limits);
         role.hidden = secrets;
         role.rewrites = role.find_rewrites();
         role

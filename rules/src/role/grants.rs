@@ -57,14 +57,14 @@ impl Grants {
         }
     }
 
-    pub(super) fn everything(name: &str, common: &Common) -> Self {
+    pub(super) fn everything(name: &str, role: &RolePolicy, common: &Common) -> Self {
         let rule = Rule::from(format!("roles.{name}.watch = true"));
         let all: HashMap<_, _> = common.schema.models().map(|model| (model.id, rule.clone())).collect();
         Self {
             read: all.clone(),
             write: all.clone(),
             delete: all,
-            full_results: vec![MemberPattern::new("*")],
+            full_results: role.full_results.iter().map(|entry| MemberPattern::new(entry)).collect(),
             context: vec![Pattern::new("*")],
             everything: Some(rule),
             ..Self::default()

@@ -196,6 +196,23 @@ impl Role {
         self.hidden.cause(field.id).is_some()
     }
 
+    /// Whether a method of this model could give a secret in a form that nothing marks as one.
+    pub(crate) fn could_give_secret(&self, model: &Model) -> bool {
+        let is_own_secret = |field: &Field| {
+            self.hidden
+                .cause(field.id)
+                .is_some_and(|cause| cause.origin == Origin::Secret && cause.because_of.is_none())
+                && !self.common.facts.portal_secrets.contains(&field.name)
+        };
+        self.common.technical.contains(&model.id) || self.schema().fields(model).any(is_own_secret)
+    }
+
+    /// Whether each field of this name, on any model, is hidden.
+    pub(crate) fn is_name_of_secret(&self, name: &str) -> bool {
+        let mut namesakes = self.schema().namesakes(name).peekable();
+        namesakes.peek().is_some() && namesakes.all(|field| self.hides(field))
+    }
+
     pub(crate) fn sees_whole(&self, field: &Field) -> bool {
         self.visibility_of(field) == Visibility::Visible
     }

@@ -145,9 +145,9 @@ pub fn decide_as(role: &Arc<Role>, call: Call, paging: bool) -> Result<Permit, R
     let schema = schema(19);
     let fields = schema.model(&call.model).into_iter().flat_map(|model| schema.fields(model));
     let fields: Vec<_> = fields.map(|field| field.name.clone()).chain(["x_added_since".to_owned()]).collect();
-    let mut decision = role.decide(call, Caller { paging, readable_fields: None });
+    let mut decision = role.decide(call, Caller { paging, ..Caller::default() });
     if let Decision::NeedsFields(call) = decision {
-        decision = role.decide(call, Caller { paging, readable_fields: Some(&fields) });
+        decision = role.decide(call, Caller { paging, readable_fields: Some(&fields), ..Caller::default() });
     }
     match decision {
         Decision::Permit(permit) => Ok(permit),

@@ -190,8 +190,7 @@ impl<'a> Scan<'a> {
 
     /// Goes through the engine, so that record filters and scrubbing apply as they do to a client.
     async fn as_role(&self, read: &Read<'_>) -> anyhow::Result<Vec<Row>> {
-        let permit = match self.role.decide(read.newest(self.args.rows), Caller { paging: true, readable_fields: None })
-        {
+        let permit = match self.role.decide(read.newest(self.args.rows), Caller { paging: true, ..Caller::default() }) {
             Decision::Permit(permit) => permit,
             Decision::Refusal(refusal) => bail!("cannot scan {}: {refusal}", read.model.name),
             Decision::NeedsFields(_) => bail!("cannot scan {} without a list of fields", read.model.name),

@@ -81,7 +81,7 @@ fn decide(rules: &Rules, role: &Arc<Role>, call: Call) -> Result<Permit, Failure
     let schema = rules.schema();
     let fields = schema.model(&call.model).into_iter().flat_map(|model| schema.fields(model));
     let fields: Vec<_> = fields.filter(|field| field.described).map(|field| field.name.clone()).collect();
-    match role.decide(call, Caller { paging: false, readable_fields: Some(&fields) }) {
+    match role.decide(call, Caller { readable_fields: Some(&fields), ..Caller::default() }) {
         Decision::Permit(permit) => Ok(permit),
         Decision::Refusal(refusal) => Err(refusal.into()),
         Decision::NeedsFields(_) => Err(Failure::bad_request("Name the fields that the call should read.")),

@@ -73,7 +73,7 @@ impl Writes {
     async fn as_one(&self, exchange: &Exchange, checked: &Checked, sameness: &Sameness) -> Result<Report, Failure> {
         match self.perform(exchange, checked.job(), sameness, &mut Gate::Ask).await? {
             Performed::Results(results) => {
-                let mut report = Report::default();
+                let mut report = Report::for_user(exchange.identity.credential.uid);
                 for (permit, result) in checked.permits.iter().zip(results) {
                     report.push(&self.batch_room, is_write(permit), result.answer(exchange, permit).await);
                 }

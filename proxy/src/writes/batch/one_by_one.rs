@@ -50,7 +50,7 @@ impl Writes {
                 None => progress.gate = self.clear_beforehand(exchange, checked.job(), whole).await?,
             }
         }
-        let mut report = Report::default();
+        let mut report = Report::for_user(exchange.identity.credential.uid);
         for (step, ((operation, permit), part)) in batch.operations.iter().zip(&checked.permits).zip(&parts).enumerate()
         {
             let outcome = self.step(exchange, operation, permit, part, &mut progress).await;

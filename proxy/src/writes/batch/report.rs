@@ -9,6 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::fairness::Shares;
 use crate::limits::MIB;
 use crate::memory;
 use crate::odoo::{Fault, Reply};
@@ -21,16 +22,21 @@ const ALL_BATCHES: usize = 2 * MOST_BYTES;
 const SMALL_RESULT: usize = 16 * 1024;
 
 /// The bytes that large results may hold in all batches together, until their clients have them.
-pub struct Room(Arc<Semaphore>);
+pub struct Room {
+    all: Arc<Semaphore>,
+    /// One user takes at most half.
+    shares: Shares,
+}
 
 impl Default for Room {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(ALL_BATCHES)))
+        Self { all: Arc::new(Semaphore::new(ALL_BATCHES)), shares: Shares::new(MOST_BYTES) }
     }
 }
 
 #[derive(Default)]
 pub struct Report {
+    uid: i64,
     steps: Vec<Result<Answer, Failure>>,
     bytes: usize,
     shares: Vec<OwnedSemaphorePermit>,
@@ -48,6 +54,10 @@ struct Body<'a> {
 }
 
 impl Report {
+    pub fn for_user(uid: i64) -> Self {
+        Self { uid, ..Self::default() }
+    }
+
     /// Takes a step's outcome. The result of a read that would not fit becomes an error.
     pub fn push(&mut self, room: &Room, is_write: bool, step: Result<Answer, Failure>) {
         let step = step.and_then(|answer| {
@@ -68,13 +78,14 @@ impl Report {
             let message = over("the batch's results", MOST_BYTES) + " Read less at a time.";
             return Err(Failure::refused(Code::TooLarge, message));
         }
-        let share = Arc::clone(&room.0).try_acquire_many_owned(bytes as u32).ok();
+        let take = |room: Arc<Semaphore>| room.try_acquire_many_owned(bytes as u32).ok();
+        let share = take(room.shares.of(self.uid)).and_then(|own| Some([own, take(Arc::clone(&room.all))?]));
         // Told to try again, the client of a write would repeat it.
         if share.is_none() && !is_write {
-            let message = over("the results of all running batches", ALL_BATCHES) + " Read it again.";
+            let message = over("the results of running batches", MOST_BYTES) + " Read it again.";
             return Err(Failure::rate_limited(message, 5));
         }
-        self.shares.extend(share);
+        self.shares.extend(share.into_iter().flatten());
         Ok(())
     }
 

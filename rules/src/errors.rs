@@ -1,0 +1,68 @@
+//! The rows of `data/errors.toml`: which of Odoo's errors prove a rollback.
+
+use std::sync::LazyLock;
+
+use regex::RegexSet;
+use serde::Deserialize;
+
+use crate::pattern::Pattern;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Errors {
+    before_the_method: Vec<String>,
+    in_the_transaction: Vec<String>,
+    connection_lost: Vec<String>,
+    bad_arguments: Vec<String>,
+    bad_result: Vec<String>,
+    after_the_commit: Vec<String>,
+}
+
+/// Whether Odoo raises an exception of this class and text only before it commits.
+pub fn precedes_commit(class: &str, message: &str, traceback: &str, commits_before_answering: bool) -> bool {
+    // With no rows, nothing is proved.
+    static ERRORS: LazyLock<Errors> =
+        LazyLock::new(|| toml::from_str(include_str!("../data/errors.toml")).unwrap_or_default());
+    let is_among = |classes: &[String]| classes.iter().any(|pattern| Pattern::new(pattern).matches(class));
+    let says = |texts: &[String]| RegexSet::new(texts).is_ok_and(|texts| texts.is_match(message));
+    if is_among(&ERRORS.before_the_method) {
+        return true;
+    }
+    // A traceback indents its frames, and not the message, which may quote the caller.
+    let frames: Vec<_> = traceback.lines().filter(|line| line.starts_with("  ")).collect();
+    let ran_late = |name: &String| frames.iter().any(|line| line.contains(name.as_str()));
+    if frames.is_empty() || ERRORS.after_the_commit.iter().any(ran_late) || is_among(&ERRORS.connection_lost) {
+        return false;
+    }
+    is_among(&ERRORS.in_the_transaction)
+        || says(&ERRORS.bad_arguments)
+        || !commits_before_answering && says(&ERRORS.bad_result)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FRAMES: &str = "Traceback:\n  File \"http.py\", line 1, in dispatch\n    any_line()\n";
+    const LATE: &str = "Traceback:\n  File \"sql_db.py\", line 1, in commit\n    self.postcommit.run()\n";
+
+    #[test]
+    fn only_an_error_of_a_known_kind_with_no_sign_of_a_commit_proves_a_rollback() {
+        for (class, message, traceback, commits_first, expected) in [
+            ("odoo.exceptions.UserError", "No", FRAMES, true, true),
+            ("odoo.exceptions.UserError", "No", LATE, true, false),
+            ("odoo.exceptions.UserError", "No", "", true, false),
+            ("odoo.exceptions.UserError", "postcommit", &format!("{FRAMES}UserError: postcommit"), true, true),
+            ("werkzeug.exceptions.NotFound", "No such model", "", false, true),
+            ("psycopg2.errors.InvalidDatetimeFormat", "Bad date", FRAMES, true, true),
+            ("psycopg2.errors.AdminShutdown", "Gone", FRAMES, true, false),
+            ("psycopg2.OperationalError", "Gone", FRAMES, true, false),
+            ("builtins.ValueError", "Wrong value for res.partner.type: 'x'", FRAMES, true, true),
+            ("builtins.KeyError", "x", FRAMES, false, false),
+            ("builtins.TypeError", "keys must be str, not dict", FRAMES, false, true),
+            ("builtins.TypeError", "keys must be str, not dict", FRAMES, true, false),
+        ] {
+            assert_eq!(precedes_commit(class, message, traceback, commits_first), expected, "{class}: {message}");
+        }
+    }
+}
