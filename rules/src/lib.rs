@@ -11,6 +11,7 @@ mod hiding;
 mod inspect;
 pub mod json;
 mod method;
+mod method_names;
 mod named;
 mod nearest;
 mod pattern;
@@ -31,6 +32,7 @@ pub use condition::{domain_holds, is_falsy};
 pub use errors::precedes_commit;
 pub use gaps::{Gap, ModelCode};
 pub use hiding::Origin;
+pub use method_names::{MethodList, UnknownMethod};
 pub use nearest::{did_you_mean, nearest};
 pub use permit::{Action, Caller, Decision, Permit, Write};
 pub use policy::{

@@ -67,7 +67,10 @@ impl Share {
         let mut users = self.load.0.lock();
         let own = more.plus(&users.get(&self.user).copied().unwrap_or_default());
         own.check(1, "One user")?;
-        users.values().fold(more, Amount::plus).check(ALL_USERS, "All users together")?;
+        // Whoever has something in flight leaves as much room again for the others.
+        let has_other_messages = users.get(&self.user).is_some_and(|before| *before != self.held);
+        let kept_free = if has_other_messages { own } else { Amount::default() };
+        users.values().fold(more.plus(&kept_free), Amount::plus).check(ALL_USERS, "All users together")?;
         users.insert(self.user, own);
         self.held = self.held.plus(&more);
         Ok(())
@@ -109,6 +112,20 @@ pub fn room_for_a_session(owners: impl ExactSizeIterator<Item = User>, user: Use
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_user_gets_half_of_what_the_others_left() {
+        let (load, mut held) = (Load::default(), Vec::new());
+        for (user, expected) in [(1, 256), (2, 128), (3, 64)] {
+            let take = || {
+                let mut share = load.share(user);
+                share.grow_to(Amount { calls: 1, ..Amount::default() }).ok().map(|()| share)
+            };
+            let taken: Vec<_> = std::iter::from_fn(take).collect();
+            assert_eq!(taken.len(), expected);
+            held.push(taken);
+        }
+    }
 
     #[test]
     fn one_user_leaves_room_for_another_and_all_together_are_bounded() {

@@ -10,8 +10,8 @@ use odoo_firewall_rules::{Field, HiddenField, Kind, Origin, Role, Schema, Visibi
 use super::roles::{RoleOptions, Roles};
 use crate::schema::{self, CustomFields};
 
-/// Hiding every contact's email takes along less than half of this.
-const MANY_FIELDS: usize = 200;
+/// With every app installed, hiding contacts' emails takes along fewer than this.
+const MANY_FIELDS: usize = 400;
 /// A label that this many relations show is one that clients meet everywhere.
 const MANY_RELATIONS: usize = 40;
 const EXAMPLES: usize = 6;
@@ -32,7 +32,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Roles { rules, chosen, account } = args.roles.compile().await?;
     let schema = rules.schema();
     let custom = CustomFields::ask(&account).await?;
-    let warnings = Vec::from_iter(schema::missing_groups(&account, &rules).await?.map(|sentence| sentence + "."));
+    let mut warnings = schema::unknown_calls(&account, &rules).await?;
+    warnings.extend(schema::missing_groups(&account, &rules).await?.map(|sentence| sentence + "."));
     let mut report = Report { out: io::stdout().lock(), schema, all: args.all, warnings };
     for role in &chosen {
         report.role(role)?;

@@ -65,6 +65,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             check_logins(&mut report, &account, &policy).await;
             let rules = Rules::compile(policy, Arc::new(schema)).map_err(|error| args.policy.error(error));
             if let Some(rules) = report.require("policy", rules) {
+                check_methods(&mut report, &account, &rules).await;
                 check_groups(&report, &account, &rules).await;
                 check_roles(&mut report, &rules);
             }
@@ -170,6 +171,13 @@ async fn check_key(report: &Report, account: &Account) {
         Ok(expiring) if expiring.is_empty() => report.ok("key", "it does not expire within three weeks"),
         Ok(expiring) => expiring.iter().for_each(|sentence| report.warn("key", sentence)),
         Err(error) => report.warn("key", format!("its end was not checked ({error})")),
+    }
+}
+
+async fn check_methods(report: &mut Report, account: &Account, rules: &Rules) {
+    report.require("policy", schema::check_approvals(account, rules).await);
+    for sentence in report.require("policy", schema::unknown_calls(account, rules).await).into_iter().flatten() {
+        report.warn("policy", sentence);
     }
 }
 

@@ -54,6 +54,7 @@ impl RoleOptions {
         }
         let rules = Rules::compile(policy, Arc::new(Schema::new(schema::crawl(account).await?)))?;
         schema::check_logins(account, rules.policy()).await?;
+        schema::check_approvals(account, &rules).await?;
         Ok(Arc::new(rules))
     }
 }

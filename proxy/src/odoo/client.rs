@@ -342,7 +342,9 @@ impl Odoo {
             let cause = "More calls wait for Odoo than --upstream-rate lets through";
             let wait = rate.reserve(Instant::now());
             let wait = wait.map_err(|wait| OdooError::RateLimited { cause, retry_after: Some(wait) })?;
-            unless_client_leaves(sleep(wait)).await.map_err(left)?;
+            if !wait.is_zero() {
+                unless_client_leaves(sleep(wait)).await.map_err(left)?;
+            }
         }
         within(*timeout, self.round_trip(request, uid, turn)).await.unwrap_or(Err(OdooError::TimedOut(*timeout)))
     }

@@ -67,6 +67,8 @@ async fn reload(firewall: &Firewall, load: &impl Fn() -> anyhow::Result<Arc<Poli
     tracing::info!(revision, previous, "the policy was reloaded");
     if revision != previous {
         tokio::spawn(record_in_the_end(gateway.store.clone(), change(&policy, Some(previous))));
+        let rules = Arc::clone(&gateway.rules);
+        tokio::spawn(async move { rules.name_unknown_calls().await });
     }
     Ok(())
 }

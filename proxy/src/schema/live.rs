@@ -10,7 +10,7 @@ use odoo_firewall_store::Store;
 use tokio::sync::Mutex;
 
 use super::fingerprint::{Fingerprint, Probe};
-use super::{crawl, drift, logins, rights};
+use super::{crawl, drift, logins, methods, rights};
 use crate::odoo::{Account, is_passing};
 
 /// However many clients misspell names, Odoo is asked about its schema no more often than this.
@@ -58,6 +58,7 @@ impl LiveRules {
             return Err(error.clone().into());
         }
         check_logins(&account, &rules).await?;
+        methods::check_approvals(&account, &rules).await?;
         report(&rules);
         Ok(Self {
             account,
@@ -115,6 +116,7 @@ impl LiveRules {
     /// Runs for ever. A module can change what a known field derives from, which no client's call would show.
     pub async fn follow(&self, interval: Duration) {
         self.name_missing_groups().await;
+        self.name_unknown_calls().await;
         for probe in Probe::ROTATION.into_iter().cycle() {
             tokio::time::sleep(interval).await;
             // Hosted Odoo counts calls, so an idle firewall makes only one.
@@ -152,6 +154,10 @@ impl LiveRules {
         let _replacing = self.replacing.lock().await;
         let old = self.current();
         let new = compile(policy, Arc::clone(old.schema()), Standing::New).await?;
+        // An entry that is in force has been checked, and Odoo may be away now.
+        if new.policy().approvals().any(|entry| old.policy().approvals().all(|checked| checked != entry)) {
+            methods::check_approvals(&self.account, &new).await?;
+        }
         let checking = check_logins(&self.account, &new);
         let vetted = logins::named(old.policy());
         let is_vetted = old.policy().has_default_role()
@@ -210,6 +216,13 @@ impl LiveRules {
     fn fall_behind(&self, error: anyhow::Error) -> anyhow::Error {
         self.behind.store(Some(Arc::new(format!("{error:#}"))));
         error
+    }
+
+    pub async fn name_unknown_calls(&self) {
+        match methods::unknown_calls(&self.account, &self.current()).await {
+            Ok(sentences) => sentences.iter().for_each(|sentence| tracing::warn!("in the policy, {sentence}")),
+            Err(error) => tracing::warn!("the methods that the policy grants were not checked: {error:#}"),
+        }
     }
 
     async fn name_missing_groups(&self) {

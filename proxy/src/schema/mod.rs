@@ -7,6 +7,7 @@ mod facts;
 mod fingerprint;
 mod live;
 mod logins;
+mod methods;
 mod rights;
 
 pub use crawl::crawl;
@@ -14,4 +15,5 @@ pub use custom::CustomFields;
 pub use drift::closed_models;
 pub use live::{LiveRules, Standing};
 pub use logins::{check_logins, unknown_logins};
+pub use methods::{check_approvals, unknown_calls};
 pub use rights::{expiring_keys, missing_groups};

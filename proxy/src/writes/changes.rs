@@ -223,6 +223,10 @@ fn change(target: Target, job: Job, lookup: &Lookup, mask: Mask) -> Change {
     let new_records: Vec<_> = write.ids.iter().filter(|id| !job.placeholders.is_real(**id)).copied().collect();
     values.extend((!new_records.is_empty()).then(|| ("$records".to_owned(), new_records.into())));
     values.values_mut().for_each(|value| job.placeholders.spell(value));
+    let is_unread =
+        |id: &&i64| !lookup.row(&write.model, **id).is_some_and(|row| fields.iter().all(|it| row.contains_key(*it)));
+    let unread: Vec<_> = ids.iter().filter(|_| mask.is_for_store()).filter(is_unread).copied().collect();
+    values.extend((!unread.is_empty()).then(|| ("$before_unknown".to_owned(), unread.into())));
     Change {
         model: write.model.clone(),
         action: action_name(if lookup.is_new(planned) { &Action::Create } else { &write.action }).to_owned(),

@@ -105,6 +105,11 @@ pub fn is_held(permit: &Permit) -> bool {
         })
 }
 
+/// The business methods among them, as `model.method`.
+pub fn transactional_methods() -> impl Iterator<Item = String> {
+    business_methods().map(|method| format!("{}.{}", method.model, method.name))
+}
+
 pub fn held_names() -> BTreeSet<&'static str> {
     GENERIC.iter().map(|method| method.name).chain(business_methods().map(|method| method.name)).collect()
 }

@@ -29,6 +29,7 @@ use odoo_firewall_store::{Approval, Error};
 use tokio::sync::broadcast;
 
 pub use self::masking::{MASKED, Mask};
+pub use self::methods::transactional_methods;
 
 use self::approvals::Gate;
 use self::idempotency::Sameness;

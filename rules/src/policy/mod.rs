@@ -35,6 +35,8 @@ pub struct Policy {
     pub(crate) roles: BTreeMap<String, RolePolicy>,
     /// Fields that no role sees, beside the shipped ones.
     pub(crate) secrets: Vec<Name>,
+    /// Methods that the operator vouches for, as `model.method`.
+    pub(crate) custom_methods: Vec<Name>,
     pub(crate) link: Vec<Link>,
     pub(crate) view: Vec<View>,
     pub(crate) search: Vec<Search>,
@@ -67,6 +69,11 @@ impl Policy {
     /// Each login that a role names, as written, with the role.
     pub fn logins(&self) -> impl Iterator<Item = (&str, &str)> {
         self.roles.iter().flat_map(|(name, role)| role.logins.iter().map(|login| (&**login, name.as_str())))
+    }
+
+    /// The entries of each role's `approve`.
+    pub fn approvals(&self) -> impl Iterator<Item = &str> {
+        self.roles.values().flat_map(|role| &role.approve).map(|entry| &**entry)
     }
 
     pub fn has_default_role(&self) -> bool {

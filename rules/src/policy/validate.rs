@@ -59,7 +59,6 @@ impl<'a> Names<'a> {
         for name in role.call.iter().chain(&role.approve).chain(&role.full_results) {
             self.method(name)?;
         }
-        role.approve.iter().try_for_each(|name| self.held_method(name, role))?;
         let scrubbed = role.scrub.iter().flat_map(|scrub| &scrub.fields);
         for name in role.hide.iter().chain(&role.reveal).chain(&role.read_only).chain(scrubbed) {
             self.field(name)?;
@@ -95,27 +94,6 @@ impl<'a> Names<'a> {
             return Err(self.policy.error(name.offset, message));
         }
         self.model(split_member(name).0, name.offset)
-    }
-
-    /// Odoo does not list methods, so only a near miss of a known one can be caught.
-    fn held_method(&self, name: &Name, role: &RolePolicy) -> Result<(), PolicyError> {
-        let tables = &self.shipped.tables;
-        let effects = tables.effect.iter().flat_map(|effect| &effect.methods).map(String::as_str);
-        let business = effects.chain(role.call.iter().map(|name| &**name)).map(|name| split_member(name).1);
-        let known: Vec<&str> = business.chain(tables.method.iter().map(|method| method.name.as_str())).collect();
-        let method = split_member(name).1;
-        if method.contains('*') || known.contains(&method) {
-            return Ok(());
-        }
-        match known.iter().find(|known| strsim::osa_distance(&method.to_lowercase(), known) <= 1) {
-            Some(meant) => {
-                let message = format!(
-                    "`{method}` looks misspelt. Did you mean `{meant}`? If not, name the method in full under `call` too."
-                );
-                Err(self.policy.error(name.offset, message))
-            }
-            None => Ok(()),
-        }
     }
 
     fn field(&self, name: &Name) -> Result<(), PolicyError> {

@@ -128,17 +128,19 @@ mod tests {
     #[test]
     fn large_results_hold_their_room_until_the_answer_is_dropped_and_small_ones_and_writes_always_fit() {
         let (room, large) = (Room::default(), Answer::of(&"x".repeat(MOST_BYTES - 2)));
-        let batch = |is_write| {
-            let mut report = Report::default();
+        let batch = |uid, is_write| {
+            let mut report = Report::for_user(uid);
             report.push(&room, is_write, Ok(Answer { json: large.json.clone(), ..Answer::of(&()) }));
             report.push(&room, false, Ok(Answer::of(&7)));
             report.answer(true).json
         };
-        let (first, _second, refused) = (batch(false), batch(false), batch(false));
-        let refused: Value = serde_json::from_slice(&refused).unwrap();
-        assert_eq!((&refused["errors"][0]["code"], &refused["results"][1]), (&"rate_limited".into(), &7.into()));
-        assert!(batch(true).len() > MOST_BYTES);
+        let (first, refused, _others) = (batch(1, false), batch(1, false), batch(2, false));
+        for refused in [refused, batch(3, false)] {
+            let refused: Value = serde_json::from_slice(&refused).unwrap();
+            assert_eq!((&refused["errors"][0]["code"], &refused["results"][1]), (&"rate_limited".into(), &7.into()));
+        }
+        assert!(batch(1, true).len() > MOST_BYTES);
         drop(first);
-        assert!(batch(false).len() > MOST_BYTES);
+        assert!(batch(3, false).len() > MOST_BYTES);
     }
 }
