@@ -78,10 +78,10 @@ impl Rules {
         let known = self.common.searches.get(&model.id)?;
         let exists = |path: &&String| *path != "id" && self.schema().path(model, path).is_some();
         let declared: Vec<_> = code.searched.iter().filter(exists).cloned().collect();
-        let agrees = match code.has_own_search {
-            true => known.listed,
-            false => declared.is_empty() || BTreeSet::from_iter(&declared) == BTreeSet::from_iter(&known.paths),
-        };
+        let is_covered = declared.iter().all(|path| known.paths.contains(path));
+        // A search that is marked `custom` is never spelt out as a precaution, so it may list more than it needs.
+        let is_exact = known.custom || known.paths.iter().all(|path| declared.contains(path));
+        let agrees = if code.has_own_search { known.listed } else { declared.is_empty() || is_covered && is_exact };
         (!agrees).then(|| Gap::Search { model: model.name.clone(), declared, has_own_code: code.has_own_search })
     }
 

@@ -79,11 +79,11 @@ pub(crate) struct Catalogue {
     pub for_every_role: bool,
 }
 
-/// The values of `field` that match `regex` are copies of `of`.
+/// The parts of `fields` that match `regex` are copies of `of`.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PartialCopy {
-    pub field: String,
+    pub fields: Vec<String>,
     pub of: String,
     pub regex: String,
     #[serde(skip)]

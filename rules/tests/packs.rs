@@ -166,7 +166,8 @@ fn a_model_is_closed_on_the_versions_that_require_the_field_it_lacks() {
 fn undeclared_copies_go_with_their_source() {
     for (pack, version, copies) in [
         ("hr-private", "14", &["account.analytic.line.amount", "resource.calendar.leaves.name"][..]),
-        ("hr-private", "17", &["hr.contract.history.wage", "hr.contract.contract_wage", "calendar.event.description"]),
+        ("hr-private", "17", &["hr.contract.history.wage", "hr.contract.contract_wage"]),
+        ("hr-absence", "17", &["calendar.event.description"]),
         ("hr-absence", "14", &["account.analytic.line.name", "hr.employee.current_leave_id"]),
         ("hr-absence", "19", &["mail.message.subtype_id", "mail.activity.note", "hr.work.entry.work_entry_type_id"]),
         ("hr-absence", "20", &["hr.employee.current_work_entry_type_id", "hr.leave.allocation.name"]),

@@ -36,7 +36,7 @@ enum Action {
         store: StoreOptions,
     },
     /// Run this after pg_restore or putting back a copied file, before `serve`. Approvals lapse, and tokens and
-    /// sessions go off. A file from `store backup` does not need it
+    /// sessions go off. A file from this release's `store backup` does not need it
     Restored {
         #[command(flatten)]
         by: Operator,

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::options::{CLIENT_KEY, OdooOptions, PolicyOptions, StoreOptions, key_of, trimmed};
 use super::store::Operator;
 use crate::identity::token::{Grant, REVOCATION_DELAY};
-use crate::odoo::{Account, Credential};
+use crate::odoo::{Account, Credential, name_in_policy};
 use crate::schema::{LiveRules, Standing};
 
 #[derive(clap::Args)]
@@ -88,7 +88,8 @@ async fn create(options: Create) -> anyhow::Result<()> {
     let (login, credential) = (client.login.clone(), Credential::clone(&client.credential()));
     let store = options.store.open_with(Access::Create).await?;
     let rules = LiveRules::load(own_account, store.clone(), policy, Standing::New).await?.current();
-    require_role(&rules, &login, options.role.as_deref()).map_err(|error| options.policy.error(error))?;
+    let name = name_in_policy(&login, credential.uid, client.is_external);
+    require_role(&rules, &name, options.role.as_deref()).map_err(|error| options.policy.error(error))?;
 
     let expires_at = Utc::now() + options.expires_in;
     let grant = Grant { login, credential, role: options.role, label: options.label, expires_at };

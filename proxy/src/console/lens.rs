@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use crate::writes::{MASKED, Mask};
 
 /// The firewall's own notes among a change's values. They hold only ids.
-const ID_NOTES: [&str; 2] = ["$copy_of", "$records"];
+const ID_NOTES: [&str; 3] = ["$before_unknown", "$copy_of", "$records"];
 
 pub struct Lens {
     rules: Arc<Rules>,

@@ -166,7 +166,7 @@ impl Identities {
             require_own_token(&proof.claim, &token)?;
             let ends = session_end.into_iter().chain(token.expires_at).min().map(instant_of);
             require_unexpired(ends, Instant::now())?;
-            let (credential, User { login, is_external }) =
+            let (credential, User { login, is_external, .. }) =
                 self.ask_odoo(Owner::Uid(token.uid), secret, familiar, from).await?;
             let token = Some(TokenUse { id: token.id, role: Some(token.role).filter(|role| !role.is_empty()) });
             return Ok(Identity { login, is_external, credential, token, ends, digest });
@@ -178,7 +178,7 @@ impl Identities {
             _ if self.account.odoo.version() >= Version::FIRST_WITH_JSON2 => Owner::Unnamed,
             _ => return Err(unauthenticated("Before Odoo 19 a key needs its login: use Basic, or a firewall token.")),
         };
-        let (credential, User { login, is_external }) =
+        let (credential, User { login, is_external, .. }) =
             self.ask_odoo(owner, proof.secret.clone(), familiar, from).await?;
         Ok(Identity { login, is_external, credential, token: None, ends: session_end.map(instant_of), digest })
     }
@@ -194,9 +194,8 @@ impl Identities {
         let odoo = &self.account.odoo;
         let (credential, mut user) = match familiar {
             Some(Familiar { uid, works_on_json2, .. }) => {
-                let credential = Credential { uid, secret, works_on_json2 };
-                let user = required(odoo.user_of(&credential, Sender::unconfirmed(from)).await)?;
-                (credential, user)
+                let credential = Credential::new(uid, secret, works_on_json2);
+                required(odoo.user_of(&credential, Sender::unconfirmed(from)).await)?
             }
             None => required(odoo.log_in(owner, &secret, Sender::unconfirmed(from)).await)?,
         };

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::time::Instant;
 
-use odoo_firewall_rules::{Code, bare_login, numbered_login};
+use odoo_firewall_rules::Code;
 use ring::digest::{Context, SHA256};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::odoo::{Credential, is_api_key};
+use crate::odoo::{Credential, is_api_key, name_in_policy};
 use crate::outcome::Failure;
 
 pub(super) const TOKEN_PREFIX: &str = "ofw_";
@@ -54,13 +54,8 @@ pub struct TokenUse {
 }
 
 impl Identity {
-    /// The name by which a policy must list this user. For an external one, it holds the user's number.
     pub fn name_in_policy(&self) -> Cow<'_, str> {
-        if self.is_external {
-            numbered_login(bare_login(&self.login), self.credential.uid).into()
-        } else {
-            self.login.as_str().into()
-        }
+        name_in_policy(&self.login, self.credential.uid, self.is_external)
     }
 }
 

@@ -9,12 +9,12 @@ use arc_swap::ArcSwap;
 use odoo_firewall_rules::Call;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::client::{Odoo, Sender, positional};
 use super::error::OdooError;
-use super::login::{Credential, Owner};
+use super::login::{Credential, Owner, User};
 use super::pace::Backoff;
 use super::reply::Reply;
 
@@ -28,6 +28,8 @@ const KEY_REFUSED: &str = "Odoo no longer accepts the key of the firewall's own 
 pub struct Account {
     pub odoo: Arc<Odoo>,
     pub login: String,
+    /// A portal user. Only a token is made for one.
+    pub is_external: bool,
     key: Arc<Key>,
     /// Without one, a rate limit is an error at once.
     backoff: Option<Arc<Mutex<Backoff>>>,
@@ -42,14 +44,15 @@ impl Account {
     /// Logs in. An [`OdooError`] stays the error's cause, so that a caller can tell an Odoo that is down.
     pub async fn sign_in(odoo: Arc<Odoo>, login: &str, secret: SecretString) -> anyhow::Result<Self> {
         let backoff = Some(Arc::new(Mutex::new(Backoff::new(Instant::now()))));
-        let credential = ArcSwap::from_pointee(Credential { uid: 0, secret: secret.clone(), works_on_json2: false });
+        let credential = ArcSwap::from_pointee(Credential::new(0, secret.clone(), false));
         let key = Arc::new(Key { credential, is_refused: AtomicBool::new(false) });
-        let account = Self { odoo, login: login.to_owned(), key, backoff };
+        let account = Self { odoo, login: login.to_owned(), is_external: false, key, backoff };
         // The key goes only to an address that has answered as an Odoo.
         account.ask_version().await?;
         account.odoo.require_known_version()?;
-        account.key.credential.store(Arc::new(account.confirm(&secret).await?));
-        Ok(account)
+        let (credential, User { is_external, .. }) = account.confirm(&secret).await?;
+        account.key.credential.store(Arc::new(credential));
+        Ok(Self { is_external, ..account })
     }
 
     /// The same login, for calls that a client waits for.
@@ -63,7 +66,7 @@ impl Account {
 
     /// Uses this key from now on, if Odoo accepts it for the same user.
     pub async fn replace_key(&self, secret: &SecretString) -> anyhow::Result<()> {
-        let credential = self.confirm(secret).await?;
+        let (credential, _) = self.confirm(secret).await?;
         ensure!(credential.uid == self.credential().uid, "{:?} is now another user; restart the firewall", self.login);
         self.key.credential.store(Arc::new(credential));
         self.key.is_refused.store(false, Ordering::Relaxed);
@@ -86,6 +89,17 @@ impl Account {
         asked.await?.map(drop)
     }
 
+    /// Whether Odoo can run a call. Asking for its version would not show that its database is down.
+    pub async fn require_answers(&self) -> Result<(), OdooError> {
+        if self.odoo.seems_up().await {
+            return Ok(());
+        }
+        match self.send(&positional("res.users", "context_get", json!([]), json!({}))).await {
+            Err(OdooError::RateLimited { .. }) => Ok(()),
+            other => other.map(drop),
+        }
+    }
+
     pub async fn send(&self, call: &Call) -> Result<Reply, OdooError> {
         let outcome = self.paced(|| async { self.odoo.call(&self.credential(), call, Sender::FIREWALL).await }).await;
         self.note_key(outcome)
@@ -106,7 +120,7 @@ impl Account {
         self.paced(|| async { self.odoo.document(&self.credential().secret, path, Sender::FIREWALL).await }).await
     }
 
-    async fn confirm(&self, secret: &SecretString) -> anyhow::Result<Credential> {
+    async fn confirm(&self, secret: &SecretString) -> anyhow::Result<(Credential, User)> {
         let (login, database) = (&self.login, self.odoo.database());
         let unknown_database =
             |cause: &str| anyhow!("Odoo cannot open the database {database:?}; check --database ({cause})");
@@ -114,11 +128,12 @@ impl Account {
             Err(OdooError::Fault(fault)) if !fault.is_transient() => {
                 return Err(unknown_database(fault.message.lines().next().unwrap_or(&fault.name)));
             }
-            // This is how JSON-2 says that it has no such database.
-            Err(error) if error.is_missing_route() => return Err(unknown_database(&error.to_string())),
+            Err(error) if error.is_missing_route() => {
+                return Err(error).context(format!("Odoo does not serve the database {database:?}; check --database"));
+            }
             other => other.context("logging in to Odoo failed")?,
         };
-        user.map(|(credential, _)| credential).with_context(|| {
+        user.with_context(|| {
             format!(
                 "Odoo refused the login {login:?} on {database:?}; check the login, and its API key or password. \
                  A key may have expired"

@@ -1,49 +1,30 @@
 //! Sends calls to one database of one Odoo.
 
-use std::error::Error;
 use std::net::IpAddr;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
 use arc_swap::ArcSwap;
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION, RETRY_AFTER, USER_AGENT};
+use http::header::{ACCEPT_LANGUAGE, AUTHORIZATION, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION, USER_AGENT};
 use http::uri::PathAndQuery;
 use http::{HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
-use http_body_util::{BodyExt, Full};
-use hyper::body::Body;
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use odoo_firewall_outbound::{Connector, Proxy, Trust, connector, is_tls_failure, proxy_login};
+use http_body_util::Full;
+use odoo_firewall_outbound::{Proxy, Trust, proxy_login};
 use odoo_firewall_rules::{Call, Style, Version};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
-use tokio::time::{sleep, timeout as within};
-use tower_service::Service;
 use url::Url;
 
 use super::error::OdooError;
 use super::login::Credential;
-use super::pace::RateLimit;
 use super::release::Release;
 use super::reply::Reply;
 use super::stopwatch;
-use crate::fairness::{ClientLeft, Pressure, Turn, Turns, unless_client_leaves};
-use crate::limits::MIB;
-use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
-
-/// Shorter than any usual web server's keep-alive time: a write sent as the server closes has an unknown outcome.
-const IDLE_TIME: Duration = Duration::from_secs(2);
-const CONNECT_TIME: Duration = Duration::from_secs(10);
-const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_secs(30);
-const POOLS: usize = 64;
-/// A connection keeps the largest buffer that it has needed.
-const READ_BUFFER: usize = 256 * 1024;
-
-const TLS_FAILED: &str = "TLS with Odoo failed";
+use super::transport::{TLS_FAILED, Transport};
 
 const DATABASE: HeaderName = HeaderName::from_static("x-odoo-database");
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -86,6 +67,11 @@ impl Sender {
     pub fn unconfirmed(address: IpAddr) -> Self {
         Self::user(-1, address)
     }
+
+    /// So have all portal users, since anyone may be able to sign up as several.
+    pub fn external(address: IpAddr) -> Self {
+        Self::user(-2, address)
+    }
 }
 
 pub struct Odoo {
@@ -95,12 +81,7 @@ pub struct Odoo {
     host: HeaderValue,
     database: HeaderValue,
     proxy_login: Option<HeaderValue>,
-    connector: Connector,
-    /// One pool for each thread, so that a call never wakes another thread to use its connection.
-    pools: [OnceLock<Client<Connector, Full<Bytes>>>; POOLS],
-    turns: Turns,
-    rate: Option<RateLimit>,
-    memory: MemoryBudget,
+    transport: Transport,
     release: ArcSwap<Release>,
     is_answering: AtomicBool,
 }
@@ -116,18 +97,12 @@ impl Odoo {
     pub fn new(settings: Settings) -> anyhow::Result<Self> {
         let base = settings.upstream.as_str().trim_end_matches('/');
         let json_rpc: Uri = format!("{base}/jsonrpc").parse().context("the upstream URL is not usable")?;
-        // Shorter than a call's own time, so that a connection never made is not taken for a lost reply.
-        let connect_time = CONNECT_TIME.min(settings.timeout / 2);
         Ok(Self {
             path_prefix: settings.upstream.path().trim_end_matches('/').to_owned(),
             host: json_rpc.authority().context("the upstream URL has no host")?.as_str().parse()?,
             database: settings.database.parse().context("the database's name holds a control character")?,
             proxy_login: proxy_login(&settings.upstream, settings.proxy.as_ref()),
-            connector: connector(&settings.upstream, settings.trust.clone(), settings.proxy.clone(), connect_time)?,
-            pools: [const { OnceLock::new() }; POOLS],
-            turns: Turns::new(settings.max_calls),
-            memory: MemoryBudget::new(settings.reply_bytes_in_flight, Pressure::default()),
-            rate: settings.max_rate.map(|rate| RateLimit::new(rate, Instant::now())),
+            transport: Transport::new(&settings)?,
             release: ArcSwap::from_pointee(Release { version: Version::NEWEST, reply: Value::Null }),
             is_answering: AtomicBool::new(false),
             json_rpc,
@@ -161,18 +136,30 @@ impl Odoo {
     }
 
     /// Runs `call` as the owner of `credential`, on behalf of `from`.
-    ///
-    /// Odoo logs a warning for each call to `/jsonrpc`, and will remove it, so JSON-2 takes whatever it can.
     pub async fn call(&self, credential: &Credential, call: &Call, from: Sender) -> Result<Reply, OdooError> {
+        let outcome = self.route(credential, call, from).await;
+        let is_answering = match &outcome {
+            Err(OdooError::Fault(fault)) => !fault.is_transient(),
+            other => matches!(other, Ok(_) | Err(OdooError::RateLimited { .. })),
+        };
+        // Every thread reads this flag, so it is written only when it changes.
+        if self.is_answering.load(Ordering::Relaxed) != is_answering {
+            self.is_answering.store(is_answering, Ordering::Relaxed);
+        }
+        outcome
+    }
+
+    /// Odoo logs a warning for each call to `/jsonrpc`, and will remove it, so JSON-2 takes whatever it can.
+    async fn route(&self, credential: &Credential, call: &Call, from: Sender) -> Result<Reply, OdooError> {
         let Call { model, method, args, kwargs, style } = call;
         if *style == Style::Named {
-            return self.json2(&credential.secret, model, method, kwargs, from).await;
+            return self.json2(&credential.secret, None, (model, method), kwargs, from).await;
         }
-        let mut unbound = None;
         if let Some(named) = credential.works_on_json2.then(|| call.named_arguments(self.version())).flatten() {
-            match self.json2(&credential.secret, model, method, &Members(named), from).await {
+            let language = credential.language.as_ref();
+            match self.json2(&credential.secret, language, (model, method), &Members(named), from).await {
                 // An addon may have given the method's parameters other names.
-                Err(OdooError::Fault(fault)) if fault.is_binding_error() => unbound = Some(OdooError::Fault(fault)),
+                Err(OdooError::Fault(fault)) if fault.is_binding_error() => {}
                 Err(OdooError::Fault(fault)) => return Err(OdooError::Fault(fault.into_json_rpc_form())),
                 Ok(reply) if call.creates_one() => return Ok(reply.only_item()),
                 other => return other,
@@ -180,8 +167,7 @@ impl Odoo {
         }
         let secret = credential.secret.expose_secret();
         let arguments = (self.database(), credential.uid, secret, model, method, args, kwargs);
-        let outcome = self.service("object", "execute_kw", &arguments, from).await;
-        outcome.map_err(|error| unbound.filter(|_| error.is_missing_route()).unwrap_or(error))
+        self.service("object", "execute_kw", &arguments, from).await
     }
 
     /// Asks Odoo which version it is. The error's cause is an [`OdooError`] only if waiting may help.
@@ -213,16 +199,9 @@ impl Odoo {
         self.service("common", "version", &[(); 0], Sender::FIREWALL).await
     }
 
-    /// Whether Odoo is up. While it has been answering, a connection is proof enough, and uses up no call.
-    pub async fn probe(&self) -> anyhow::Result<()> {
-        let connects = async || self.connector.clone().call(self.json_rpc.clone()).await.is_ok();
-        if self.is_answering.load(Ordering::Relaxed) && connects().await {
-            return Ok(());
-        }
-        match self.ask_version().await {
-            Err(error) if !matches!(error.downcast_ref(), Some(OdooError::RateLimited { .. })) => Err(error),
-            _ => Ok(()),
-        }
+    /// Whether Odoo answered the last call on a model, and still takes connections. Finding out uses up no call.
+    pub(super) async fn seems_up(&self) -> bool {
+        self.is_answering.load(Ordering::Relaxed) && self.transport.connects(self.json_rpc.clone()).await
     }
 
     /// Calls a route of Odoo's web client that needs no login and takes no arguments.
@@ -259,8 +238,8 @@ impl Odoo {
     pub(super) async fn json2(
         &self,
         key: &SecretString,
-        model: &str,
-        method: &str,
+        language: Option<&HeaderValue>,
+        (model, method): (&str, &str),
         arguments: &impl Serialize,
         from: Sender,
     ) -> Result<Reply, OdooError> {
@@ -272,6 +251,7 @@ impl Odoo {
         serde_json::to_writer(&mut body, arguments).map_err(not_sent)?;
         let mut request = self.request(self.uri(&["/json/2/", model, "/", method])?, body, from)?;
         request.headers_mut().insert(AUTHORIZATION, bearer(key)?);
+        request.headers_mut().extend(language.map(|language| (ACCEPT_LANGUAGE, language.clone())));
         self.send(request, from, Reply::from_json2).await
     }
 
@@ -320,84 +300,9 @@ impl Odoo {
         read: fn(StatusCode, Bytes) -> Result<Reply, OdooError>,
     ) -> Result<Reply, OdooError> {
         let started = Instant::now();
-        let outcome = self.send_in_turn(request, from.uid).await.and_then(|(status, body)| read(status, body));
+        let outcome = self.transport.send(request, from.uid).await.and_then(|(status, body)| read(status, body));
         stopwatch::add(started.elapsed());
-        let is_answering = matches!(outcome, Ok(_) | Err(OdooError::Fault(_) | OdooError::RateLimited { .. }));
-        // Every thread reads this flag, so it is written only when it changes.
-        if self.is_answering.load(Ordering::Relaxed) != is_answering {
-            self.is_answering.store(is_answering, Ordering::Relaxed);
-        }
         outcome
-    }
-
-    async fn send_in_turn(&self, request: Request<Full<Bytes>>, uid: i64) -> Result<(StatusCode, Bytes), OdooError> {
-        let Settings { timeout, max_calls, .. } = &self.settings;
-        let left = |left: ClientLeft| OdooError::NotSent(left.to_string());
-        let waiting = unless_client_leaves(self.turns.take(uid));
-        let turn = within(LONGEST_WAIT_FOR_A_TURN.min(*timeout / 2), waiting).await.unwrap_or(Ok(None));
-        let turn = turn.map_err(left)?.ok_or_else(|| {
-            OdooError::NotSent(format!("Odoo is busy with this login's share of {max_calls} calls (--upstream-calls)"))
-        })?;
-        if let Some(rate) = &self.rate {
-            let cause = "More calls wait for Odoo than --upstream-rate lets through";
-            let wait = rate.reserve(Instant::now());
-            let wait = wait.map_err(|wait| OdooError::RateLimited { cause, retry_after: Some(wait) })?;
-            if !wait.is_zero() {
-                unless_client_leaves(sleep(wait)).await.map_err(left)?;
-            }
-        }
-        within(*timeout, self.round_trip(request, uid, turn)).await.unwrap_or(Err(OdooError::TimedOut(*timeout)))
-    }
-
-    async fn round_trip(
-        &self,
-        request: Request<Full<Bytes>>,
-        uid: i64,
-        turn: Turn,
-    ) -> Result<(StatusCode, Bytes), OdooError> {
-        let limit = self.settings.max_reply_bytes;
-        let too_large = |OverLimit| {
-            let size = limit / MIB;
-            OdooError::Unknown(format!(
-                "Odoo's reply is over {size} MiB (--max-reply-mib); ask for fewer rows or fields"
-            ))
-        };
-        let response = self.pool()?.request(request).await.map_err(|error| match error.is_connect() {
-            true if is_tls_failure(&error) => OdooError::NotSent(format!("{TLS_FAILED}: {}", root_cause(&error))),
-            true => OdooError::NotSent(format!("Odoo cannot be reached: {}", root_cause(&error))),
-            false => connection_lost(&error),
-        })?;
-        // Kept while waiting for memory, a turn could block the very calls that would free some.
-        drop(turn);
-        let (head, mut body) = response.into_parts();
-        if head.status == StatusCode::TOO_MANY_REQUESTS {
-            let seconds = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
-            let retry_after = seconds.map(|seconds: u16| Duration::from_secs(seconds.into()));
-            return Err(OdooError::RateLimited { cause: "Odoo's host is limiting the rate of calls", retry_after });
-        }
-        let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
-        let mut buffer = BodyBuffer::new(&self.memory, limit, announced).map_err(too_large)?;
-        buffer.expect_reply_for(uid).await;
-        while let Some(frame) = body.frame().await {
-            if let Ok(chunk) = frame.map_err(|error| connection_lost(&error))?.into_data() {
-                buffer.push(chunk).await.map_err(too_large)?;
-            }
-        }
-        Ok((head.status, buffer.finish()))
-    }
-
-    /// The pool retries only a request of which it wrote no byte.
-    fn pool(&self) -> Result<&Client<Connector, Full<Bytes>>, OdooError> {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        thread_local!(static SLOT: usize = THREADS.fetch_add(1, Ordering::Relaxed) % POOLS);
-        let slot = self.pools.get(SLOT.with(|slot| *slot)).ok_or_else(|| not_sent("no connection pool"))?;
-        Ok(slot.get_or_init(|| {
-            Client::builder(TokioExecutor::new())
-                .pool_idle_timeout(IDLE_TIME)
-                .http1_max_buf_size(READ_BUFFER)
-                .pool_timer(TokioTimer::new())
-                .build(self.connector.clone())
-        }))
     }
 }
 
@@ -418,12 +323,4 @@ fn bearer(key: &SecretString) -> Result<HeaderValue, OdooError> {
 
 fn not_sent(error: impl std::fmt::Display) -> OdooError {
     OdooError::NotSent(format!("The request to Odoo could not be built: {error}"))
-}
-
-fn connection_lost(error: &(dyn Error + 'static)) -> OdooError {
-    OdooError::Unknown(format!("The connection to Odoo was lost: {}", root_cause(error)))
-}
-
-fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
-    error.source().map_or(error, root_cause)
 }

@@ -90,7 +90,7 @@ impl Fault {
     /// JSON-2 dresses a missing method up as a missing page.
     pub(super) fn into_json_rpc_form(self) -> Self {
         if self.name == "werkzeug.exceptions.NotFound" && self.message.starts_with("The method ") {
-            return Self::named("builtins.AttributeError".to_owned(), self.message);
+            return Self { debug: self.debug, ..Self::named("builtins.AttributeError".to_owned(), self.message) };
         }
         self
     }

@@ -8,10 +8,11 @@ mod pace;
 mod release;
 mod reply;
 mod stopwatch;
+mod transport;
 
 pub use account::{Account, is_passing};
 pub use client::{Odoo, Sender, Settings, positional};
 pub use error::{Fault, OdooError};
-pub use login::{Credential, Owner, User, is_api_key};
+pub use login::{Credential, Owner, User, is_api_key, name_in_policy};
 pub use reply::Reply;
 pub use stopwatch::timed;

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// A call that would wait longer for its turn is refused.
-const LONGEST_QUEUE: Duration = Duration::from_secs(10);
+pub(super) const LONGEST_QUEUE: Duration = Duration::from_secs(10);
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

@@ -63,7 +63,12 @@ impl Exchange {
     }
 
     pub(super) fn sender(&self) -> Sender {
-        Sender::user(self.identity.credential.uid, self.origin.address)
+        let address = self.origin.address;
+        if self.identity.is_external {
+            Sender::external(address)
+        } else {
+            Sender::user(self.identity.credential.uid, address)
+        }
     }
 
     pub fn require_no_recent_timeout(&self, permit: &Permit) -> Result<(), Failure> {
@@ -185,8 +190,10 @@ impl Exchange {
     pub async fn filter(&self, permit: &Permit, reply: Reply) -> Result<Answer, Failure> {
         let mut visible = VisibleRecords::default();
         if permit.plan().needs_records() {
-            let checks = permit.plan().records_in(&mut Reader::new(reply.json()).map_err(Refusal::from)?)?;
-            for check in checks {
+            let (plan, reply) = (permit.plan().clone(), reply.clone());
+            let size = reply.json().len();
+            let listing = memory::aside_if_large(size, move || plan.records_in(&mut Reader::new(reply.json())?));
+            for check in Box::pin(listing).await? {
                 visible.insert(&check.model, Box::pin(self.find(&check)).await?);
             }
         }

@@ -14,7 +14,10 @@ impl CustomFields {
     pub async fn ask(account: &Account) -> Result<Self, OdooError> {
         match from_addons(account).await {
             // Some versions show modules to administrators only.
-            Err(OdooError::Fault(fault)) if fault.status == 403 => Ok(Self(HashSet::new())),
+            Err(OdooError::Fault(fault)) if fault.status == 403 => {
+                eprintln!("Fields from addons were not looked for, as {:?} may not list modules.", account.login);
+                Ok(Self(HashSet::new()))
+            }
             other => other.map(Self),
         }
     }

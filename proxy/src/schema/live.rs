@@ -29,9 +29,14 @@ pub struct LiveRules {
     last_check: Mutex<Check>,
     confirmed_at: ArcSwap<Instant>,
     /// Why the rules are behind Odoo, or may be.
-    behind: ArcSwapOption<String>,
+    behind: ArcSwapOption<Behind>,
     /// A client has called since the last check.
     is_in_use: AtomicBool,
+}
+
+struct Behind {
+    cause: String,
+    is_odoo_away: bool,
 }
 
 struct Check {
@@ -91,8 +96,9 @@ impl LiveRules {
             Some(error.to_string())
         } else if let Some(problem) = self.account.key_problem() {
             Some(problem.to_owned())
-        } else if let Some(cause) = self.behind.load_full() {
-            Some(format!("Odoo's schema is no longer followed: {cause}"))
+        } else if let Some(behind) = self.behind.load_full() {
+            let state = if behind.is_odoo_away { "waiting for Odoo" } else { "Odoo's schema is no longer followed" };
+            Some(format!("{state}: {}", behind.cause))
         } else if rules.schema().version() != version {
             Some(format!("Odoo is now version {version}, and its schema is being read"))
         } else {
@@ -118,10 +124,21 @@ impl LiveRules {
         self.name_missing_groups().await;
         self.name_unknown_calls().await;
         for probe in Probe::ROTATION.into_iter().cycle() {
-            tokio::time::sleep(interval).await;
+            self.pause(interval).await;
             // Hosted Odoo counts calls, so an idle firewall makes only one.
             let is_idle = !self.is_in_use.swap(false, Ordering::Relaxed) && self.problem().is_none();
             self.check(is_idle.then_some(probe)).await;
+        }
+    }
+
+    /// Ends early while Odoo is away, so that the firewall is ready soon after it is back.
+    async fn pause(&self, interval: Duration) {
+        let started = Instant::now();
+        loop {
+            tokio::time::sleep(TIME_BETWEEN_CHECKS.min(interval.saturating_sub(started.elapsed()))).await;
+            if started.elapsed() >= interval || self.behind.load().as_ref().is_some_and(|it| it.is_odoo_away) {
+                return;
+            }
         }
     }
 
@@ -131,10 +148,8 @@ impl LiveRules {
         if check.at.is_some_and(|at| at.elapsed() < TIME_BETWEEN_CHECKS) {
             return;
         }
-        if let Err(error) = self.follow_schema(&mut check, probe).await {
-            // The old rules stay safe, as they serve no name that they do not know.
-            tracing::warn!("the schema was not refreshed: {error:#}");
-        }
+        // A failure is logged, and kept for `problem`.
+        let _ = self.follow_schema(&mut check, probe).await;
         check.at = Some(Instant::now());
     }
 
@@ -155,7 +170,7 @@ impl LiveRules {
         let old = self.current();
         let new = compile(policy, Arc::clone(old.schema()), Standing::New).await?;
         // An entry that is in force has been checked, and Odoo may be away now.
-        if new.policy().approvals().any(|entry| old.policy().approvals().all(|checked| checked != entry)) {
+        if !new.policy().approves_like(old.policy()) {
             methods::check_approvals(&self.account, &new).await?;
         }
         let checking = check_logins(&self.account, &new);
@@ -176,9 +191,7 @@ impl LiveRules {
 
     async fn follow_schema(&self, check: &mut Check, probe: Option<Probe>) -> anyhow::Result<()> {
         let changed = self.change_since(&check.fingerprint, probe).await;
-        // An Odoo that is away makes the firewall unready by itself, and only for as long as it is away.
-        let fingerprint = changed.map_err(|error| if is_passing(&error) { error } else { self.fall_behind(error) })?;
-        if let Some(fingerprint) = fingerprint {
+        if let Some(fingerprint) = changed.map_err(|error| self.fall_behind(error))? {
             self.move_to(&fingerprint).await.map_err(|error| self.fall_behind(error))?;
             check.fingerprint = fingerprint;
         }
@@ -214,7 +227,12 @@ impl LiveRules {
     }
 
     fn fall_behind(&self, error: anyhow::Error) -> anyhow::Error {
-        self.behind.store(Some(Arc::new(format!("{error:#}"))));
+        let cause = format!("{error:#}");
+        // The old rules stay safe, as they serve no name that they do not know.
+        if self.behind.load().as_ref().is_none_or(|before| before.cause != cause) {
+            tracing::warn!("the schema was not refreshed: {cause}");
+        }
+        self.behind.store(Some(Arc::new(Behind { cause, is_odoo_away: is_passing(&error) })));
         error
     }
 

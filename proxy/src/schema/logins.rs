@@ -7,7 +7,7 @@ use odoo_firewall_rules::{Policy, PolicyError, bare_login, did_you_mean, fold_lo
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::odoo::{Account, OdooError};
+use crate::odoo::{Account, OdooError, name_in_policy};
 
 /// Each login, with a sentence's start that says where the policy names it.
 pub(super) fn named(policy: &Policy) -> BTreeMap<&str, String> {
@@ -17,7 +17,7 @@ pub(super) fn named(policy: &Policy) -> BTreeMap<&str, String> {
     console.chain(roles).collect()
 }
 
-/// A login that the policy names and Odoo lacks.
+/// A login that the policy names, and that no user of Odoo goes by.
 pub struct UnknownLogin {
     pub sentence: String,
     /// It stands for a user whom Odoo spells otherwise, or for several. Any other may just not exist yet.
@@ -45,13 +45,15 @@ pub async fn check_logins(account: &Account, policy: &Policy) -> anyhow::Result<
 /// A `Fault` means that the firewall's login may not list users.
 pub async fn unknown_logins(account: &Account, policy: &Policy) -> Result<Vec<UnknownLogin>, OdooError> {
     let mut missing = named(policy);
-    let mut known = Vec::new();
+    let (mut known, mut external) = (Vec::new(), Vec::new());
     let exact_names =
         json!([["login", "in", BTreeSet::from_iter(missing.keys().flat_map(|name| [*name, bare_login(name)]))]]);
     // A shop can have a million users, so all are listed only when the exact names are not found.
     for domain in [exact_names, json!([])] {
         if !missing.is_empty() {
-            known = logins(account, domain).await?;
+            let users = users(account, domain).await?;
+            external.extend(named_without_number(&users, &missing));
+            known = users.into_iter().map(|user| user.login).collect();
             let found: BTreeSet<_> = known.iter().map(String::as_str).collect();
             missing.retain(|name, _| !found.contains(name) && !found.contains(bare_login(name)));
         }
@@ -74,15 +76,28 @@ pub async fn unknown_logins(account: &Account, policy: &Policy) -> Result<Vec<Un
         };
         UnknownLogin { sentence: format!("{naming}, which Odoo does not have.{hint}"), is_mistake }
     };
-    Ok(missing.into_iter().map(describe).collect())
+    Ok(missing.into_iter().map(describe).chain(external).collect())
 }
 
-async fn logins(account: &Account, domain: Value) -> Result<Vec<String>, OdooError> {
-    #[derive(Deserialize)]
-    struct User {
-        login: String,
-    }
-    let options = json!({"fields": ["login"], "order": "id", "context": {"active_test": false}});
-    let users: Vec<User> = account.call("res.users", "search_read", json!([domain]), options).await?;
-    Ok(users.into_iter().map(|user| user.login).collect())
+/// A portal user goes by a name with their number, so the login alone gives them nothing.
+fn named_without_number(users: &[User], named: &BTreeMap<&str, String>) -> Vec<UnknownLogin> {
+    let staff: BTreeSet<_> = users.iter().filter(|user| !user.share).map(|user| &user.login).collect();
+    let describe = |user: &User| {
+        let (naming, name) = (named.get(user.login.as_str())?, name_in_policy(&user.login, user.id, true));
+        let sentence = format!("{naming}, which is a portal user's. A role must name that user as `{name}`.");
+        Some(UnknownLogin { sentence, is_mistake: false })
+    };
+    users.iter().filter(|user| !staff.contains(&user.login)).filter_map(describe).collect()
+}
+
+#[derive(Deserialize)]
+struct User {
+    id: i64,
+    login: String,
+    share: bool,
+}
+
+async fn users(account: &Account, domain: Value) -> Result<Vec<User>, OdooError> {
+    let options = json!({"fields": ["login", "share"], "order": "id", "context": {"active_test": false}});
+    account.call("res.users", "search_read", json!([domain]), options).await
 }

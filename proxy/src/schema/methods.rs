@@ -1,10 +1,11 @@
 //! Checks the methods that a policy names against the shipped lists, and then against what Odoo tells of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use odoo_firewall_rules::{MethodList, Rules, UnknownMethod, Version};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::de::IgnoredAny;
+use serde_json::json;
 
 use crate::odoo::{Account, OdooError};
 use crate::writes::transactional_methods;
@@ -37,7 +38,7 @@ async fn unknown(account: &Account, rules: &Rules, list: MethodList) -> anyhow::
 }
 
 /// From version 19, Odoo lists each model's public methods for those who may read its documentation.
-async fn documented(account: &Account, models: &BTreeSet<String>) -> Result<Vec<String>, OdooError> {
+pub async fn documented_methods(account: &Account) -> Result<BTreeMap<String, BTreeSet<String>>, OdooError> {
     #[derive(Deserialize)]
     struct Index {
         models: Vec<Model>,
@@ -45,19 +46,26 @@ async fn documented(account: &Account, models: &BTreeSet<String>) -> Result<Vec<
     #[derive(Deserialize)]
     struct Model {
         model: String,
-        /// Names in the index, and descriptions by name on a model's own page.
-        methods: Value,
+        methods: BTreeSet<String>,
     }
-    let pages = match Vec::from_iter(models)[..] {
-        [only] => vec![account.document(&format!("/doc-bearer/{only}.json")).await?.parse()?],
-        _ => account.document("/doc-bearer/index.json").await?.parse::<Index>()?.models,
+    let index: Index = account.document("/doc-bearer/index.json").await?.parse()?;
+    Ok(index.models.into_iter().map(|it| (it.model, it.methods)).collect())
+}
+
+async fn documented(account: &Account, models: &BTreeSet<String>) -> Result<Vec<String>, OdooError> {
+    #[derive(Deserialize)]
+    struct Page {
+        methods: BTreeMap<String, IgnoredAny>,
+    }
+    let by_model = match Vec::from_iter(models)[..] {
+        // The index takes Odoo seconds.
+        [only] => {
+            let page: Page = account.document(&format!("/doc-bearer/{only}.json")).await?.parse()?;
+            BTreeMap::from([(only.clone(), page.methods.into_keys().collect())])
+        }
+        _ => documented_methods(account).await?,
     };
-    let methods = pages.iter().flat_map(|Model { model, methods }| {
-        let listed = methods.as_array().into_iter().flatten().filter_map(Value::as_str);
-        let described = methods.as_object().into_iter().flat_map(|methods| methods.keys()).map(String::as_str);
-        listed.chain(described).map(move |method| format!("{model}.{method}"))
-    });
-    Ok(methods.collect())
+    Ok(by_model.iter().flat_map(|(model, methods)| methods.iter().map(move |name| format!("{model}.{name}"))).collect())
 }
 
 /// The buttons in all views of the models, or in their forms if the login may not read views.
@@ -89,7 +97,7 @@ async fn buttons(account: &Account, models: &BTreeSet<String>) -> Result<Vec<Str
 /// `None` where Odoo lacks the source, or keeps it from the login.
 fn if_allowed<T>(answer: Result<T, OdooError>) -> Result<Option<T>, OdooError> {
     match answer {
-        Err(OdooError::Fault(_)) => Ok(None),
+        Err(OdooError::Fault(fault)) if !fault.is_transient() => Ok(None),
         Err(OdooError::Foreign(status)) if status.is_client_error() || status.is_redirection() => Ok(None),
         other => other.map(Some),
     }

@@ -15,5 +15,5 @@ pub use custom::CustomFields;
 pub use drift::closed_models;
 pub use live::{LiveRules, Standing};
 pub use logins::{check_logins, unknown_logins};
-pub use methods::{check_approvals, unknown_calls};
+pub use methods::{check_approvals, documented_methods, unknown_calls};
 pub use rights::{expiring_keys, missing_groups};

@@ -8,6 +8,7 @@ use tokio::time::timeout;
 
 use super::state::State;
 use crate::metrics::Metrics;
+use crate::odoo::OdooError;
 use crate::pipeline::Gateway;
 
 /// However often it is probed, Odoo and the store are asked no more often than this.
@@ -65,8 +66,10 @@ impl Health {
 
 /// An Odoo that is merely busy is no reason to take every replica out of service.
 async fn odoo_answers(gateway: &Gateway) -> Result<(), String> {
-    match timeout(PATIENCE, gateway.odoo.probe()).await {
-        Ok(Err(error)) => Err(format!("waiting for Odoo: {error:#}")),
+    match timeout(PATIENCE, gateway.account.require_answers()).await {
+        // A fault's text can name Odoo's database server, and anyone may ask.
+        Ok(Err(OdooError::Fault(fault))) => Err(format!("waiting for Odoo, which fails with {}", fault.name)),
+        Ok(Err(error)) => Err(format!("waiting for Odoo: {error}")),
         _ => Ok(()),
     }
 }

@@ -53,6 +53,12 @@ pub(crate) fn compile_scrubs(
             }
         }
     }
+    // A role's own patterns come on top of the shipped ones that guard secrets.
+    for copy in shipped.odoo.partial_copies.iter().filter(|copy| shipped.secrets.hide.contains(&copy.of)) {
+        for field in all_fields_named(schema, &copy.fields).iter().flat_map(|field| graph.same_value(schema, field)) {
+            sources.entry(field).and_modify(|(_, patterns)| patterns.push(copy.regex.clone()));
+        }
+    }
     let mut compiled = HashMap::<String, Arc<Regex>>::default();
     let mut scrubs = Scrubs::default();
     for (field, (offset, mut patterns)) in sources {
@@ -83,7 +89,7 @@ pub(crate) fn partial_copies(
         if fields_named(schema, &copy.of).iter().any(|source| hidden.cause(source.id).is_some())
             && let Some(regex) = copy.compiled.get_or_init(regex)
         {
-            let fields = fields_named(schema, &copy.field).into_iter();
+            let fields = all_fields_named(schema, &copy.fields).into_iter();
             let fields = fields.filter(|field| revealed.iter().all(|other| other.id != field.id));
             scrubs.extend(fields.flat_map(|field| graph.same_value(schema, field)).map(|field| (field, regex.clone())));
         }

@@ -7,7 +7,7 @@ mod role;
 mod unique;
 mod validate;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
@@ -71,9 +71,13 @@ impl Policy {
         self.roles.iter().flat_map(|(name, role)| role.logins.iter().map(|login| (&**login, name.as_str())))
     }
 
-    /// The entries of each role's `approve`.
-    pub fn approvals(&self) -> impl Iterator<Item = &str> {
-        self.roles.values().flat_map(|role| &role.approve).map(|entry| &**entry)
+    /// Whether the two name the same methods under `approve` and `custom_methods`.
+    pub fn approves_like(&self, other: &Self) -> bool {
+        fn names(policy: &Policy) -> [BTreeSet<&str>; 2] {
+            let approvals = policy.roles.values().flat_map(|role| &role.approve).map(|name| &**name);
+            [approvals.collect(), policy.custom_methods.iter().map(|name| &**name).collect()]
+        }
+        names(self) == names(other)
     }
 
     pub fn has_default_role(&self) -> bool {

@@ -44,6 +44,7 @@ impl<'a> Compiler<'a> {
             facts,
             methods,
             closed_methods: facts.closed_methods.iter().map(|name| MemberPattern::new(name)).collect(),
+            secret_names: shipped.secrets.lookalikes.iter().map(|name| Pattern::new(name)).collect(),
             technical: technical.map(|model| model.id).collect(),
             unserialisable: all_fields_named(schema, &facts.unserialisable_fields).iter().map(|it| it.id).collect(),
             searches: text_searches(schema, shipped.tables.search.iter().chain(&policy.search)),
@@ -94,13 +95,8 @@ impl<'a> Compiler<'a> {
         role.stand_in = section.watch.then(|| Arc::new(self.stand_in(name, section, secrets.clone())));
         role.hidden =
             secrets.for_role(section, &role.scrubs, &filtered, &closed, (self.schema, self.shipped, &self.graph));
-        for (field, regex) in partial_copies(section, &role.hidden, self.schema, self.shipped, &self.graph) {
-            if let Entry::Vacant(unscrubbed) = role.scrubs.entry(field) {
-                unscrubbed.insert(regex);
-                role.partial_copies.insert(field);
-            }
-        }
         role.guards = section.hides_anything() || !role.scrubs.is_empty();
+        self.scrub_partial_copies(&mut role, section);
         role.read_only = self.read_only(name, section, role.guards);
         role.approvals = Approvals::new(name, section, self.schema, &self.shipped.tables);
         role.private = PrivateRecords::of(&role);
@@ -110,6 +106,15 @@ impl<'a> Compiler<'a> {
         role.audits_reads = section.audit_reads;
         role.mismatch = mismatch;
         role
+    }
+
+    fn scrub_partial_copies(&self, role: &mut Role, section: &RolePolicy) {
+        for (field, regex) in partial_copies(section, &role.hidden, self.schema, self.shipped, &self.graph) {
+            if let Entry::Vacant(unscrubbed) = role.scrubs.entry(field) {
+                unscrubbed.insert(regex);
+                role.partial_copies.insert(field);
+            }
+        }
     }
 
     fn names(&self) -> Names<'_> {
@@ -129,6 +134,7 @@ impl<'a> Compiler<'a> {
         let mut role =
             self.bare_role(name, Grants::everything(name, section, &self.common).without(&self.lost_secrets), limits);
         role.hidden = secrets;
+        self.scrub_partial_copies(&mut role, section);
         role.rewrites = role.find_rewrites();
         role
     }

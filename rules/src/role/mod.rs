@@ -21,7 +21,7 @@ pub(crate) use self::searches::Rewrite;
 pub(crate) use self::searches::TextSearch;
 use crate::hiding::{Cause, Hidden, Origin, REDACTED, Scrubs, messages};
 use crate::method::{Access, Method};
-use crate::pattern::MemberPattern;
+use crate::pattern::{MemberPattern, Pattern};
 use crate::policy::{Limits, PolicyError};
 use crate::schema::{Field, FieldId, LABEL, Model, ModelId, Schema};
 use crate::shipped::OdooFacts;
@@ -59,6 +59,8 @@ pub(crate) struct Common {
     pub facts: &'static OdooFacts,
     pub methods: HashMap<&'static str, Vec<&'static Method>>,
     pub closed_methods: Vec<MemberPattern>,
+    /// The names that mark a secret, in lower case.
+    pub secret_names: Vec<Pattern>,
     pub technical: HashSet<ModelId>,
     pub unserialisable: HashSet<FieldId>,
     pub searches: HashMap<ModelId, TextSearch>,
@@ -207,10 +209,14 @@ impl Role {
         self.common.technical.contains(&model.id) || self.schema().fields(model).any(is_own_secret)
     }
 
-    /// Whether each field of this name, on any model, is hidden.
+    /// Whether each field of this name, on any model, is hidden. A name that no field has is judged by its looks.
     pub(crate) fn is_name_of_secret(&self, name: &str) -> bool {
         let mut namesakes = self.schema().namesakes(name).peekable();
-        namesakes.peek().is_some() && namesakes.all(|field| self.hides(field))
+        if namesakes.peek().is_none() {
+            let name = name.to_lowercase();
+            return self.common.secret_names.iter().any(|pattern| pattern.matches(&name));
+        }
+        namesakes.all(|field| self.hides(field))
     }
 
     pub(crate) fn sees_whole(&self, field: &Field) -> bool {

@@ -19,7 +19,7 @@ pub(crate) struct TextSearch {
     pub query: Option<Query>,
     /// The paths come from a pack or the policy, not from Odoo's default.
     pub listed: bool,
-    custom: bool,
+    pub custom: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

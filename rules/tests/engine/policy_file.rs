@@ -1,4 +1,4 @@
-use odoo_firewall_rules::BUILT_IN_POLICY;
+use odoo_firewall_rules::{BUILT_IN_POLICY, MethodList};
 
 use crate::world::*;
 
@@ -15,7 +15,6 @@ fn a_fault_names_its_place_and_the_nearest_valid_name() {
         ("read = ['sales.order']", "Did you mean `sale.order`?"),
         ("read = ['stock.*']", "matches no model"),
         ("call = ['action_confirm']", "model.method"),
-        ("approve = ['sale.order.action_confrim']", "Did you mean `action_confirm`?"),
         ("packs = ['hr_private']", "Did you mean `hr-private`?"),
         ("limits = { max_rows = 0 }", "between 1 and"),
         ("over_limit = 'truncat'", "Did you mean `truncate`?"),
@@ -30,6 +29,25 @@ fn a_fault_names_its_place_and_the_nearest_valid_name() {
     ] {
         let error = compile(&format!("[roles.default]\n{line}"), 19).unwrap_err().to_string();
         assert!(error.contains(expected), "{line}: {error}");
+    }
+}
+
+#[test]
+fn a_method_must_be_a_known_one_or_be_vouched_for() {
+    let from_odoo = ["sale.order.action_from_odoo".to_owned()].into();
+    for (entry, expected) in [
+        ("sale.order.action_confrim", Some("Did you mean `action_confirm`?")),
+        ("*.delete", Some("line 3, column 12: `*.delete` names no method")),
+        ("res.partner.action_from_odoo", Some("`custom_methods`")),
+        ("sale.order.action_from_odoo", None),
+        ("sale.order.action_vouched", None),
+        ("*.unlink", None),
+    ] {
+        let policy = format!("custom_methods = ['sale.order.action_vouched']\n[roles.default]\napprove = ['{entry}']");
+        let unknown = compile(&policy, 19).unwrap().unknown_methods(MethodList::Approve, &from_odoo).unwrap();
+        let error = unknown.first().map(|unknown| unknown.error.to_string());
+        assert_eq!(error.is_some(), expected.is_some(), "{entry}: {error:?}");
+        assert!(error.unwrap_or_default().contains(expected.unwrap_or_default()), "{entry}");
     }
 }
 

@@ -1,5 +1,6 @@
 """An Odoo behind a rate limit, as on Odoo Online."""
 
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -51,6 +52,33 @@ def test_a_call_that_odoos_host_turns_away_is_rate_limited_and_can_be_sent_again
     assert create().value
     assert odoo.call("res.partner.category", "search_count", [["name", "=", name]]) == 1
     assert [entry["outcome"] for entry in firewall.audit() if entry["kind"] == "write"] == ["not_sent", "committed"]
+
+
+def test_one_call_a_second_is_enough_to_start_and_to_log_in(start_firewall, limited):
+    limited.per_second = 1
+    client = start_firewall(upstream=limited.url).client()
+
+    def count():
+        time.sleep(1.1)
+        reply = client.call("res.partner", "search_count", domain=[])
+        assert reply.code in (None, "rate_limited")
+        return reply.result
+
+    wait_until(count)
+
+
+def test_logins_take_turns_under_a_cap(start_firewall, relay, odoo):
+    firewall = start_firewall(upstream=relay.url, upstream_rate=8)
+    agent, admin = firewall.client(), firewall.client(login="admin")
+    assert all(client.call("res.partner", "search_count", domain=[]).value for client in (agent, admin))
+    relay.clear()
+    with ThreadPoolExecutor(30) as pool:
+        for _ in range(30):
+            pool.submit(agent.call, "res.partner", "search_count", domain=[])
+        wait_until(lambda: len(relay.calls_by(odoo.users["agent"])) >= 4)
+        assert admin.call("res.country", "search_count", domain=[]).value
+    models = [seen.call.model for seen in relay.requests if seen.call]
+    assert models[models.index("res.country") :].count("res.partner") >= 10
 
 
 def test_a_cap_keeps_all_calls_under_the_hosts_limit(start_firewall, limited):

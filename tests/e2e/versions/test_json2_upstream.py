@@ -18,6 +18,11 @@ delete = ["*"]
 call = ["res.partner.*", "res.partner.message_subscribe"]
 """
 NOT_FOUND = (404, "text/html", b"<h1>Not Found</h1>")
+UNBOUND = (
+    422,
+    "application/json",
+    b"""{"name": "werkzeug.exceptions.UnprocessableEntity", "message": "missing a required argument: 'values'"}""",
+)
 CALLS = [
     ("res.partner", "search_read", [["id", "<", 9]], ["name", "country_id"], 1, 3, "id desc"),
     ("res.partner", "read", 1, ["name"]),
@@ -84,12 +89,36 @@ def test_only_a_call_whose_arguments_cannot_be_named_takes_the_old_route(start_f
 
 def test_an_addons_own_names_for_a_methods_parameters_still_bind(start_firewall, relay, odoo):
     client, name = start_firewall(POLICY, upstream=relay.url).client("xmlrpc"), secrets.token_hex(6)
-    unbound = (
-        b"""{"name": "werkzeug.exceptions.UnprocessableEntity", "message": "missing a required argument: 'values'"}"""
-    )
-    relay.inject(Fault("/res.partner/create", forward=False, answer=(422, "application/json", unbound)))
+    relay.inject(Fault("/res.partner/create", forward=False, answer=UNBOUND))
     made = client.execute("res.partner", "create", {"name": name}).value
     assert odoo.call("res.partner", "search", [["name", "=", name]]) == [made]
+
+
+def test_a_gateways_error_on_the_second_route_is_not_taken_for_the_firsts_refusal(start_firewall, relay, odoo):
+    client, name = start_firewall(POLICY, upstream=relay.url).client("xmlrpc"), secrets.token_hex(6)
+    relay.inject(Fault("/res.partner/create", forward=False, answer=UNBOUND))
+    relay.inject(Fault("/jsonrpc", answer=NOT_FOUND))
+    for _ in ("first", "again"):
+        reply = client.execute("res.partner", "create", {"name": name}, headers={"Idempotency-Key": name})
+        assert reply.code == "outcome_unknown"
+    assert odoo.call("res.partner", "search_count", [["name", "=", name]]) == 1
+
+
+def test_keys_work_on_the_old_route_where_json2_is_closed(start_firewall, relay):
+    relay.inject(Fault("/json/2/", times=1000, forward=False, answer=NOT_FOUND))
+    firewall = start_firewall(POLICY, upstream=relay.url)
+    assert firewall.client("xmlrpc").execute("res.partner", "search_count", []).value
+    assert log_in(firewall, "agent", "f" * 40) is False
+
+
+def test_an_old_client_gets_errors_in_its_users_language(start_firewall, twin):
+    (french,) = twin.call("res.lang", "search", [["code", "=", "fr_FR"]], context={"active_test": False})
+    twin.call("res.lang", "action_unarchive", [french], login="admin")
+    twin.call("res.users", "write", [twin.users["agent"].uid], {"lang": "fr_FR"}, login="admin")
+    own_parent = ("res.partner", "write", [1], {"parent_id": 1})
+    theirs = twin.client().execute(*own_parent).error
+    assert theirs != twin.client(login="admin").execute(*own_parent).error
+    assert start_firewall(POLICY, odoo=twin).client("jsonrpc").execute(*own_parent).error == theirs
 
 
 def test_a_password_that_looks_like_a_key_still_works(start_firewall, odoo):

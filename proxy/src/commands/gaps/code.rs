@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::odoo::{Account, OdooError};
+use crate::schema::documented_methods;
 
 const ACTION_MODEL: &str = "ir.actions.server";
 
@@ -34,14 +35,6 @@ pub(super) async fn of_models(account: &Account) -> anyhow::Result<BTreeMap<Stri
 
 /// The public methods that every model has, by the documentation that Odoo serves from version 19.
 pub(super) async fn generic_methods(account: &Account) -> Result<BTreeSet<String>, OdooError> {
-    #[derive(Deserialize)]
-    struct Index {
-        models: Vec<Model>,
-    }
-    #[derive(Deserialize)]
-    struct Model {
-        methods: BTreeSet<String>,
-    }
-    let index: Index = account.document("/doc-bearer/index.json").await?.parse()?;
-    Ok(index.models.into_iter().map(|model| model.methods).reduce(|all, own| &all & &own).unwrap_or_default())
+    let by_model = documented_methods(account).await?;
+    Ok(by_model.into_values().reduce(|all, own| &all & &own).unwrap_or_default())
 }

@@ -20,7 +20,7 @@ use serde_json::{Map, Value, json};
 use self::report::Finds;
 use self::samples::{Column, Form, Samples};
 use super::roles::{RoleOptions, Roles};
-use crate::odoo::{Account, Fault, OdooError, positional};
+use crate::odoo::{Account, OdooError, positional};
 
 /// Few enough to leave a live Odoo its workers.
 const CONCURRENT_CALLS: usize = 3;
@@ -202,5 +202,5 @@ impl<'a> Scan<'a> {
 }
 
 fn is_refusal_by_odoo(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(OdooError::Fault(fault)) if fault.name != Fault::ACCESS_DENIED)
+    matches!(error.downcast_ref(), Some(OdooError::Fault(_)))
 }
