@@ -25,16 +25,17 @@ pub fn precedes_commit(class: &str, message: &str, traceback: &str, commits_befo
         LazyLock::new(|| toml::from_str(include_str!("../data/errors.toml")).unwrap_or_default());
     let is_among = |classes: &[String]| classes.iter().any(|pattern| Pattern::new(pattern).matches(class));
     let says = |texts: &[String]| RegexSet::new(texts).is_ok_and(|texts| texts.is_match(message));
-    if is_among(&ERRORS.before_the_method) {
-        return true;
-    }
     // A traceback indents its frames, and not the message, which may quote the caller.
     let frames: Vec<_> = traceback.lines().filter(|line| line.starts_with("  ")).collect();
     let ran_late = |name: &String| frames.iter().any(|line| line.contains(name.as_str()));
-    if frames.is_empty() || ERRORS.after_the_commit.iter().any(ran_late) || is_among(&ERRORS.connection_lost) {
+    if ERRORS.after_the_commit.iter().any(ran_late) || is_among(&ERRORS.connection_lost) {
         return false;
     }
-    is_among(&ERRORS.in_the_transaction)
+    if frames.is_empty() {
+        return is_among(&ERRORS.before_the_method);
+    }
+    is_among(&ERRORS.before_the_method)
+        || is_among(&ERRORS.in_the_transaction)
         || says(&ERRORS.bad_arguments)
         || !commits_before_answering && says(&ERRORS.bad_result)
 }
@@ -54,6 +55,7 @@ mod tests {
             ("odoo.exceptions.UserError", "No", "", true, false),
             ("odoo.exceptions.UserError", "postcommit", &format!("{FRAMES}UserError: postcommit"), true, true),
             ("werkzeug.exceptions.NotFound", "No such model", "", false, true),
+            ("werkzeug.exceptions.NotFound", "No", LATE, false, false),
             ("psycopg2.errors.InvalidDatetimeFormat", "Bad date", FRAMES, true, true),
             ("psycopg2.errors.AdminShutdown", "Gone", FRAMES, true, false),
             ("psycopg2.OperationalError", "Gone", FRAMES, true, false),

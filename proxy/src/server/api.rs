@@ -7,6 +7,7 @@ use pingora_core::protocols::Stream;
 
 use super::connection::Connection;
 use super::listener::Service;
+use super::odoo_watch;
 use super::state::State;
 use crate::fairness::Presence;
 use crate::front;
@@ -35,7 +36,10 @@ impl Service for Api {
             (Some(serving), Some(_)) => {
                 let size = body.as_ref().map_or(0, Bytes::len);
                 let weight = self.bodies.modest_part(size).max((self.max_connections as f64).recip());
-                Presence::serve(serving.firewall.respond(&head, peer, body, weight), connection.is_closed()).await
+                let responding = serving.firewall.respond(&head, peer, body, weight);
+                let response = Presence::serve(responding, connection.is_closed()).await;
+                odoo_watch::note(&response, &self.state);
+                response
             }
             (None, Some(_)) => front::turn_away(&head, body, &self.metrics, STARTING),
             (_, None) => front::turn_away(&head, body, &self.metrics, STOPPING),

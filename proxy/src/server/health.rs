@@ -6,24 +6,30 @@ use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::odoo_watch::OdooWatch;
 use super::state::State;
 use crate::metrics::Metrics;
-use crate::odoo::OdooError;
 use crate::pipeline::Gateway;
 
 /// However often it is probed, Odoo and the store are asked no more often than this.
 const TRUSTED_FOR: Duration = Duration::from_millis(500);
-const PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Health {
     state: Arc<State>,
     metrics: Arc<Metrics>,
-    last_look: Mutex<Option<(Instant, Result<(), String>)>>,
+    looks: Mutex<Looks>,
+}
+
+#[derive(Default)]
+struct Looks {
+    last: Option<(Instant, Result<(), String>)>,
+    odoo: OdooWatch,
 }
 
 impl Health {
     pub(super) fn new(state: Arc<State>, metrics: Arc<Metrics>) -> Self {
-        Self { state, metrics, last_look: Mutex::default() }
+        Self { state, metrics, looks: Mutex::default() }
     }
 
     /// An error says why calls cannot be served.
@@ -36,12 +42,12 @@ impl Health {
         if let Some(problem) = gateway.rules.problem() {
             return Err(problem);
         }
-        let mut last_look = self.last_look.lock().await;
-        if let Some((_, found)) = last_look.as_ref().filter(|(at, _)| at.elapsed() < TRUSTED_FOR) {
+        let Looks { last, odoo } = &mut *self.looks.lock().await;
+        if let Some((_, found)) = last.as_ref().filter(|(at, _)| at.elapsed() < TRUSTED_FOR) {
             return found.clone();
         }
-        let found = tokio::try_join!(odoo_answers(gateway), store_answers(gateway)).map(drop);
-        *last_look = Some((Instant::now(), found.clone()));
+        let found = tokio::try_join!(odoo.look(gateway, &self.state), store_answers(gateway)).map(drop);
+        *last = Some((Instant::now(), found.clone()));
         found
     }
 
@@ -61,16 +67,6 @@ impl Health {
             }
         }
         metrics.text()
-    }
-}
-
-/// An Odoo that is merely busy is no reason to take every replica out of service.
-async fn odoo_answers(gateway: &Gateway) -> Result<(), String> {
-    match timeout(PATIENCE, gateway.account.require_answers()).await {
-        // A fault's text can name Odoo's database server, and anyone may ask.
-        Ok(Err(OdooError::Fault(fault))) => Err(format!("waiting for Odoo, which fails with {}", fault.name)),
-        Ok(Err(error)) => Err(format!("waiting for Odoo: {error}")),
-        _ => Ok(()),
     }
 }
 

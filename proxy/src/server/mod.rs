@@ -6,6 +6,7 @@ mod connection;
 mod console;
 mod health;
 mod listener;
+mod odoo_watch;
 mod seats;
 mod socket;
 mod state;

@@ -14,6 +14,8 @@ pub struct State {
     pub(super) waits_for: ArcSwap<String>,
     requests: AtomicUsize,
     stopping: AtomicBool,
+    /// Since readiness was last looked into, a call has ended without an answer of Odoo's.
+    pub(super) has_missed_odoo: AtomicBool,
 }
 
 pub(super) struct Serving {
@@ -27,7 +29,8 @@ pub(super) struct Running<'a>(&'a State);
 impl Default for State {
     fn default() -> Self {
         let waits_for = ArcSwap::from_pointee("starting".to_owned());
-        Self { serving: OnceLock::new(), waits_for, requests: AtomicUsize::new(0), stopping: AtomicBool::new(false) }
+        let (serving, requests, stopping, has_missed_odoo) = Default::default();
+        Self { serving, waits_for, requests, stopping, has_missed_odoo }
     }
 }
 

@@ -30,7 +30,8 @@ pub enum Ending {
 }
 
 pub async fn directly(exchange: &Exchange, permit: &Permit) -> Ending {
-    match exchange.send(permit).await.and_then(|reply| proof::committed(permit, reply.parse()?)) {
+    let result = async { proof::committed(exchange, permit, exchange.send(permit).await?.parse()?).await };
+    match result.await {
         Ok(report) if returns(permit.call()) == Returns::Loaded && report.get("ids") == Some(&false.into()) => {
             Ending::NotLoaded { step: 0, report }
         }

@@ -13,92 +13,160 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import dataclass
+from itertools import count
 
 import pytest
-from write_samples import OPEN_POLICY, fresh, keyed, one, partners_named, writes_of
+from write_samples import OPEN_POLICY, bill_values, fresh, keyed, new_partner, one, order_values, partners_named, writes_of
 
 from harness import Fault, wait_until
+from harness.nginx import TIMEOUT_PAGES, Nginx
 
-WRITES = int(os.environ.get("TEST_FAULT_WRITES", "40"))
-WRITES_BETWEEN_CRASHES = 15
+WRITES = int(os.environ.get("TEST_FAULT_WRITES", "32"))
+WRITES_BETWEEN_CRASHES = max(15, WRITES // 25)
 RACERS = 2
 PATIENCE = 120
+LINES = 2
+NGINX_SECONDS = 3
+FAULTS = [
+    {"drop": True},
+    {"hold": True},
+    {"forward": False, "drop": True},
+    {"delay_request": NGINX_SECONDS + 0.5},
+    {"answer": (200, "application/json", b'{"status": "maintenance"}')},
+    {"answer": (504, "application/json", b'{"name": "GatewayTimeout", "message": "Timed out"}')},
+    {"forward": False, "answer": (429, "text/html", b"Too Many Requests")},
+]
 
 
 def create(firewall, name, protocol="api"):
     return firewall.client(protocol).call("res.partner", "create", vals_list={"name": name}, headers=keyed(name))
 
 
-class Storm:
-    """Each name is sent by racing clients, which retry until they have a final answer."""
+@dataclass
+class Write:
+    key: str
+    model: str
+    method: str
+    argument: object
+    proof: list
+    """The domain of the record that the write leaves behind."""
 
-    def __init__(self, firewall, relay, final_codes):
-        self.firewall, self.final_codes = firewall, final_codes
-        self.random = random.Random(4)
-        self.prefix = fresh("storm")
-        self.names = [f"{self.prefix}-{number:05}" for number in range(WRITES)]
+    def records(self, odoo):
+        return odoo.call(self.model, "search", self.proof)
+
+
+def business_writes(odoo):
+    """New orders and bills, and the confirming and posting of drafts. None depends on another."""
+    partner, writes = new_partner(odoo), []
+    order = order_values(odoo, partner, LINES)
+    for model, reference, values, method, state in [
+        ("sale.order", "client_order_ref", order, "action_confirm", "sale"),
+        ("account.move", "ref", bill_values(partner, False), "action_post", "posted"),
+    ]:
+        for key in (fresh("storm") for _ in range(WRITES // 4)):
+            writes.append(Write(key, model, "create", values | {reference: key}, [[reference, "=", key]]))
+        for draft in odoo.call(model, "create", [values | {reference: fresh()} for _ in range(WRITES // 4)]):
+            writes.append(Write(fresh("storm"), model, method, [draft], [["id", "=", draft], ["state", "=", state]]))
+    random.Random(4).shuffle(writes)
+    return writes
+
+
+def is_write(seen):
+    return seen.call is not None and seen.call.method in ("create", "action_confirm", "action_post", "run")
+
+
+class Storm:
+    """Each write is sent by racing clients, which retry until they have a final answer."""
+
+    def __init__(self, firewall, nginx, relay, final_codes):
+        self.firewall, self.nginx, self.relay, self.final_codes = firewall, nginx, relay, final_codes
         self.answered = threading.Semaphore(0)
         self.crashes = 0
-        for name in self.names:
-            luck = self.random.random()
-            if luck < 0.3:
-                relay.inject(
-                    Fault(name, forward=luck < 0.2, drop=luck < 0.25, answer=(502, "text/html", b"Bad Gateway"))
-                )
+        self.faults = [relay.inject(Fault(self.now_and_then(2 * at), 10**6, **it)) for at, it in enumerate(FAULTS)]
 
-    def run(self):
+    @staticmethod
+    def now_and_then(first):
+        numbers = count()
+        return lambda seen: is_write(seen) and next(numbers) % 23 == first
+
+    def run(self, writes):
+        pages = list(TIMEOUT_PAGES.values())
+        self.nginx.start(f"proxy_read_timeout {NGINX_SECONDS}s; {pages[0]}")
         with ThreadPoolExecutor(4 * RACERS) as pool:
-            sent = [(name, pool.submit(self.insist, name, racer)) for name in self.names for racer in range(RACERS)]
-            for _ in range(WRITES // WRITES_BETWEEN_CRASHES):
+            sent = [[pool.submit(self.insist, write, racer) for racer in range(RACERS)] for write in writes]
+            for _ in range((len(writes) - 1) // WRITES_BETWEEN_CRASHES):
                 for _ in range(WRITES_BETWEEN_CRASHES * RACERS):
                     assert self.answered.acquire(timeout=PATIENCE)
-                time.sleep(self.random.random() / 10)
+                time.sleep(random.random() / 10)
                 self.firewall.kill()
-                self.firewall.start()
                 self.crashes += 1
-        return [(name, future.result()) for name, future in sent]
+                self.nginx.start(f"proxy_read_timeout {NGINX_SECONDS}s; {pages[self.crashes % len(pages)]}")
+                self.firewall.start()
+        self.faults[1].release.set()
+        wait_until(lambda: not self.relay.connections, "Odoo has ended the calls that nginx gave up on")
+        return [[future.result() for future in racers] for racers in sent]
 
-    def insist(self, name, racer):
+    def insist(self, write, racer):
         deadline = time.monotonic() + PATIENCE
+        client = self.firewall.client(("api", "xmlrpc")[racer])
         while time.monotonic() < deadline:
             try:
-                reply = create(self.firewall, name, ("api", "xmlrpc")[racer])
+                reply = client.execute(write.model, write.method, write.argument, headers=keyed(write.key))
             except (OSError, http.client.HTTPException):
                 reply = None
-            if reply is not None and (reply.error is None or reply.code in self.final_codes):
+            if reply is not None and reply.code in (None, *self.final_codes):
                 self.answered.release()
                 return reply
-            time.sleep(0.1)
-        raise AssertionError(f"{name} got no final answer: {reply}")
+            time.sleep(0.2)
+        raise AssertionError(f"{write} got no final answer: {reply}")
+
+
+@pytest.fixture
+def nginx(relay, tmp_path):
+    started = Nginx(relay.url, tmp_path).start()
+    yield started
+    started.stop()
 
 
 @pytest.mark.odoo14
-@pytest.mark.timeout(300 + 2 * WRITES)
+@pytest.mark.timeout(300 + 3 * WRITES)
 @pytest.mark.parametrize("with_action", [True, False], ids=["installed", "not installed"])
-def test_no_record_is_made_twice_and_none_is_missing_from_the_audit(request, start_firewall, relay, odoo, with_action):
+def test_no_write_happens_twice_or_gets_a_wrong_outcome(request, start_firewall, nginx, relay, odoo, with_action):
     if with_action:
         request.getfixturevalue("installed")
-    firewall = start_firewall(OPEN_POLICY, upstream=relay.url)
-    storm = Storm(firewall, relay, final_codes=() if with_action else ("outcome_unknown",))
+    writes, firewall = business_writes(odoo), start_firewall(OPEN_POLICY, upstream=nginx.url)
+    storm = Storm(firewall, nginx, relay, final_codes=() if with_action else ("outcome_unknown",))
 
-    replies = storm.run()
+    answers = storm.run(writes)
 
-    records = odoo.call("res.partner", "search_read", [["name", "=like", f"{storm.prefix}%"]], ["name"])
-    made = {record["name"]: record["id"] for record in records}
-    assert len(made) == len(records)
-    assert all(made[name] == one(reply.result) for name, reply in replies if reply.error is None)
-    entries = [(entry["writes"][0]["values"]["name"], entry) for entry in writes_of(firewall)]
-    committed = {name: entry["writes"][0]["ids"] for name, entry in entries if entry["outcome"] == "committed"}
-    unknown = {name for name, entry in entries if entry["outcome"] == "unknown"}
-    assert committed == {name: [record] for name, record in made.items() if name not in unknown}
-    if with_action:
-        assert (sorted(made), unknown) == (storm.names, set())
-        assert any(entry.get("closed", {}).get("settled_by") for _, entry in entries)
-    else:
-        assert {name for name, reply in replies if reply.error is not None} == unknown != set()
+    entries, applied = writes_of(firewall), 0
+    for write, replies in zip(writes, answers, strict=True):
+        records = write.records(odoo)
+        own = [entry for entry in entries if entry["idempotency_key"] == write.key]
+        # All attempts but one must say that they changed nothing.
+        (last,) = [entry for entry in own if entry["outcome"] not in ("not_sent", "failed")]
+        applied += len(records)
+        if last["outcome"] == "unknown":
+            assert not with_action and len(records) <= 1, write
+            assert {reply.code for reply in replies} == {"outcome_unknown"}, write
+            continue
+        assert (last["outcome"], last["writes"][0]["ids"]) == ("committed", records), write
+        # Odoo objects to a second confirmation or posting.
+        results = [reply.value for reply in replies]
+        assert write.method != "create" or [one(result) for result in results] == records * RACERS, write
+    keys = [write.key for write in writes]
+    orders = odoo.call("sale.order", "search_read", [["client_order_ref", "in", keys]], ["order_line"])
+    assert {len(order["order_line"]) for order in orders} == {LINES}
+
+    outcomes = Counter(entry["outcome"] for entry in entries)
+    settled = sum(bool(entry.get("closed", {}).get("settled_by")) for entry in entries)
+    assert all(fault.arrived.is_set() for fault in storm.faults)
+    assert outcomes["committed"] and (settled if with_action else outcomes["unknown"])
     firewall.run("audit", "verify")
-    outcomes = Counter(entry["outcome"] for _, entry in entries)
-    print(f"{WRITES} writes, {storm.crashes} crashes, {len(made)} records: {dict(outcomes)}")
+    faults = sum(10**6 - fault.times for fault in storm.faults)
+    print(f"{len(writes)} writes, {faults} faults, {storm.crashes} crashes: {applied} applied, {settled} settled")
+    print(dict(outcomes))
 
 
 def test_a_full_disk_refuses_writes_and_loses_nothing(start_firewall, odoo):

@@ -1,0 +1,120 @@
+"""An Odoo that is slow or away: who waits, what is repeated, and what `/readyz` says."""
+
+import json
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import pytest
+
+from harness import Fault, request, wait_until
+from harness.nginx import TIMEOUT_PAGES, Nginx
+
+POLICY = """
+[roles.default]
+read = ["res.country", "res.partner.category"]
+write = ["res.partner.category"]
+limits = { concurrent_calls = 1000 }
+"""
+CALLS, UPSTREAM_CALLS = 150, 16
+
+
+def count(client, code="BE"):
+    return client.call("res.country", "search_count", domain=[["code", "=", code]])
+
+
+def metric(firewall, name):
+    lines = request(f"{firewall.admin_url}/metrics").text.splitlines()
+    return next(float(line.split()[-1]) for line in lines if line.startswith(f"odoo_firewall_{name} "))
+
+
+def readiness(firewall):
+    return request(f"{firewall.admin_url}/readyz")
+
+
+@pytest.mark.parametrize("policy", [POLICY, POLICY.replace("limits", "# limits")], ids=["unlimited", "default"])
+def test_a_login_that_sends_slow_calls_and_hangs_up_holds_up_no_other(start_firewall, relay, policy):
+    firewall = start_firewall(policy, upstream=relay.url, upstream_calls=UPSTREAM_CALLS)
+    greedy, other = firewall.client(), firewall.client(login="admin")
+    assert count(greedy).value == 1
+    slow = relay.inject(Fault("slow", CALLS, forward=False, hold=True, result="0"))
+    call = greedy.encode("res.country", "search_count", domain=[["code", "=", "slow"]])
+
+    with ExitStack() as connections:
+        for _ in range(CALLS):
+            connection = connections.enter_context(closing(HTTPConnection(urlsplit(call.url).netloc)))
+            connection.request("POST", urlsplit(call.url).path, json.dumps(call.body), call.headers)
+        wait_until(lambda: metric(firewall, "requests_in_flight") == CALLS, "all have arrived")
+        wait_until(lambda: CALLS - slow.times == UPSTREAM_CALLS // 2, "its share is with Odoo")
+        assert count(other).value == 1
+        assert metric(firewall, "requests_in_flight") == CALLS
+
+    wait_until(lambda: metric(firewall, "requests_in_flight") == UPSTREAM_CALLS // 2, "the queue is given up", 8)
+    slow.release.set()
+    assert count(greedy).value == 1
+    assert CALLS - slow.times == UPSTREAM_CALLS // 2
+
+
+@pytest.fixture
+def nginx(relay, tmp_path):
+    started = Nginx(relay.url, tmp_path).start()
+    yield started
+    started.stop()
+
+
+@pytest.mark.parametrize("status", [None, 504, 404], ids=["its own timeout", "nginx's", "nginx's, shown as 404"])
+def test_a_call_that_timed_out_is_not_repeated_at_once_by_that_login(start_firewall, nginx, relay, status):
+    firewall = start_firewall(POLICY, upstream=nginx.url, upstream_timeout=120 if status else 5)
+    client, slow = firewall.client(), uuid.uuid4().hex
+    assert count(client).value == count(firewall.client(login="admin")).value == 1
+    if status:
+        nginx.start(f"proxy_read_timeout 5s; {TIMEOUT_PAGES[status]}")
+    relay.inject(Fault(slow, times=2, forward=False, hold=True))
+
+    def read():
+        return count(client, slow)
+
+    def write():
+        return client.call("res.partner.category", "create", vals_list={"name": slow})
+
+    with ThreadPoolExecutor() as pool:
+        reading, writing = pool.submit(read), pool.submit(write)
+    assert reading.result().code == "upstream_unavailable" and "Ask for less" in reading.result().error
+    assert writing.result().code == "outcome_unknown"
+
+    for again in (read(), write()):
+        assert again.code == "rate_limited" and "may still be working on it" in again.error
+    assert len([seen for seen in relay.requests if slow in seen]) == 2
+    assert (count(client).value, count(firewall.client(login="admin"), slow).value) == (1, 0)
+
+
+DATABASE_DOWN = {"name": "psycopg2.OperationalError", "message": "connection refused"}
+
+
+@pytest.mark.parametrize("how", ["nginx is down", "Odoo is down behind nginx", "Odoo hangs", "Odoo's database is down"])
+def test_readiness_names_an_odoo_that_serves_no_call(start_firewall, nginx, relay, how):
+    firewall = start_firewall(POLICY, upstream=nginx.url, upstream_timeout=3)
+    assert count(firewall.client()).value == 1
+    if how == "nginx is down":
+        nginx.stop()
+    elif how == "Odoo is down behind nginx":
+        relay.stop()
+    elif how == "Odoo hangs":
+        relay.inject(Fault(times=1000, forward=False, hold=True, drop=True))
+    else:
+        answer = (500, "application/json", json.dumps(DATABASE_DOWN).encode())
+        relay.inject(Fault(lambda seen: seen.call is not None, 1000, forward=False, answer=answer))
+
+    assert count(firewall.client()).error
+    wait_until(lambda: readiness(firewall).status == 503, "it is not ready", 15)
+    for _ in range(2):
+        time.sleep(0.6)
+        assert "waiting for Odoo" in readiness(firewall).text
+
+    relay.stop()
+    relay.start()
+    nginx.start()
+    wait_until(lambda: readiness(firewall).status == 200, "it is ready", 15)
