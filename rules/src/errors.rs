@@ -58,6 +58,7 @@ mod tests {
             ("werkzeug.exceptions.NotFound", "No", LATE, false, false),
             ("psycopg2.errors.InvalidDatetimeFormat", "Bad date", FRAMES, true, true),
             ("psycopg2.errors.AdminShutdown", "Gone", FRAMES, true, false),
+            ("psycopg2.errors.ProtocolViolation", "server conn crashed?", FRAMES, true, false),
             ("psycopg2.OperationalError", "Gone", FRAMES, true, false),
             ("builtins.ValueError", "Wrong value for res.partner.type: 'x'", FRAMES, true, true),
             ("builtins.KeyError", "x", FRAMES, false, false),

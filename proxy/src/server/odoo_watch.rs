@@ -57,7 +57,10 @@ async fn ask(gateway: Arc<Gateway>, is_in_doubt: bool) -> Result<(), String> {
 }
 
 async fn read_own_user(Gateway { account, .. }: &Gateway) -> anyhow::Result<()> {
-    match account.call::<Vec<Value>>("res.users", "read", json!([[account.credential().uid], ["login"]]), json!({})).await {
+    match account
+        .call::<Vec<Value>>("res.users", "read", json!([[account.credential().uid], ["login"]]), json!({}))
+        .await
+    {
         Ok(_) | Err(OdooError::RateLimited { .. }) => Ok(()),
         // Anyone may ask about readiness, and Odoo's text can name its database's host and user.
         Err(OdooError::Fault(fault)) => anyhow::bail!("it fails with {}", fault.name),

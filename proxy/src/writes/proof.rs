@@ -15,28 +15,33 @@ const ACTION_KEYS: [&str; 4] = ["type", "res_model", "effect", "warning"];
 /// A gateway's own page can come with HTTP 200, so a result counts only in the shape that the method gives.
 pub async fn committed(exchange: &Exchange, permit: &Permit, result: Value) -> Result<Value, OdooError> {
     let call = permit.call();
-    let is_action = |keys: &Map<_, _>| ACTION_KEYS.iter().any(|key| keys.contains_key(*key));
     let fits = match (returns(call), &result) {
-        (Returns::Created, Value::Array(ids)) if ids.is_empty() => permit.writes().iter().all(|it| it.values.is_empty()),
-        (Returns::Created, Value::Array(ids)) => ids.iter().all(Value::is_u64),
+        (Returns::Created, Value::Array(ids)) => !ids.is_empty() && ids.iter().all(Value::is_u64),
         (Returns::Created, id) => id.is_u64(),
         (Returns::Labelled, label) => *label == false || label.get(0).is_some_and(Value::is_u64),
         (Returns::Records, records) => records.as_array().is_some_and(|records| records.iter().all(Value::is_object)),
         (Returns::Loaded, report) => report.get("ids").is_some(),
         // An addon's override may forget to return Odoo's `true`.
         (Returns::Plain, Value::Bool(_) | Value::Null) => true,
-        (Returns::Plain, Value::Object(keys)) if is_action(keys) => true,
-        (Returns::Plain, Value::String(_)) if is_held(permit) => false,
-        (Returns::Plain, Value::Object(keys)) if is_held(permit) && !keys.is_empty() => false,
-        (Returns::Plain, _) if !["write", "unlink"].contains(&call.method.as_str()) && is_ids(&result) => true,
+        (Returns::Plain, other) if is_held(permit) && is_page(other) => false,
+        (Returns::Plain, other) if call.method != "write" && call.method != "unlink" && is_usual(other) => true,
         (Returns::Plain, _) => !answers_any_call_so(exchange, &result).await,
     };
     let method = &call.method;
     fits.then_some(result).ok_or_else(|| OdooError::Unknown(format!("The answer is not one that `{method}` gives")))
 }
 
-fn is_ids(result: &Value) -> bool {
-    result.is_u64() || result.as_array().is_some_and(|ids| ids.iter().all(Value::is_u64))
+/// What no stock method that writes gives: a text, or an object that is no instruction for the web client.
+fn is_page(result: &Value) -> bool {
+    let is_foreign = |keys: &Map<_, _>| !keys.is_empty() && !ACTION_KEYS.iter().any(|key| keys.contains_key(*key));
+    result.is_string() || result.as_object().is_some_and(is_foreign)
+}
+
+/// Ids, or an action that names its type.
+fn is_usual(result: &Value) -> bool {
+    let are_ids = |ids: &Vec<Value>| !ids.is_empty() && ids.iter().all(Value::is_u64);
+    let is_action = result.get("type").and_then(Value::as_str).is_some_and(|kind| kind.starts_with("ir.actions."));
+    is_action || result.is_u64() || result.as_array().is_some_and(are_ids)
 }
 
 /// An addon's method can give anything. A gateway gives itself away by answering a read with the same kind of value.

@@ -5,13 +5,14 @@ import uuid
 
 import pytest
 
-from harness import Fault, Relay, request
+from harness import Fault, Relay, calling, request
 from harness.nginx import TIMEOUT_PAGES, Nginx
 
 POLICY = """
 [roles.default]
 read = ["*"]
 write = ["sale.order", "sale.order.line"]
+call = ["sale.order.action_*"]
 """
 WRITE_PATHS = "/(create|run)$"
 JSON = "application/json"
@@ -146,11 +147,26 @@ def test_an_answer_that_proves_nothing_is_unknown(firewall, installed, relay, wi
     assert_a_retry_leaves_one_record(order, installed)
 
 
-@pytest.mark.parametrize("body", [b'{"status": "maintenance"}', b"{}", b"[]", b"503", b'"ok"'])
-def test_a_gateways_200_is_no_success_for_a_write_that_odoo_never_got(firewall, relay, odoo, body):
-    (record,), key = odoo.call("sale.order", "search", [], limit=1), uuid.uuid4().hex
-    relay.inject(Fault(key, forward=False, answer=(200, JSON, body)))
-    assert firewall.client().execute("sale.order", "write", [record], {"origin": key}).code == "outcome_unknown"
+@pytest.mark.since(19)
+@pytest.mark.parametrize("installed", [False], ids=["not installed"], indirect=True)
+@pytest.mark.parametrize("method", ["write", "action_confirm", "action_preview_sale_order"])
+def test_a_gateways_200_is_no_success_for_a_write_that_odoo_never_got(firewall, relay, odoo, method):
+    record, client = odoo.call("sale.order", "search", [], limit=1), firewall.client()
+    arguments = [record, {"origin": "Shop"}] if method == "write" else [record]
+    assert client.api("me").value
+    for body in ({"status": "maintenance"}, {"type": "maintenance"}, {}, [], "ok"):
+        answer = (200, JSON, json.dumps(body).encode())
+        # Maintenance starts with the write, after the values before it were read.
+        first = relay.inject(Fault(calling(method), forward=False, answer=answer))
+        relay.inject(Fault(lambda _, first=first: first.times == 0, 100, forward=False, answer=answer))
+        assert client.execute("sale.order", method, *arguments).code == "outcome_unknown", body
+        relay.clear()
+
+
+@pytest.mark.parametrize("installed", [False], ids=["not installed"], indirect=True)
+def test_an_addons_method_may_give_what_a_gateway_would(firewall, relay, odoo):
+    relay.answer_result('{"status": "ok"}', calling("action_sync"))
+    assert firewall.client().execute("sale.order", "action_sync", odoo.call("sale.order", "search", [], limit=1)).value
 
 
 def test_odoos_own_objection_is_a_failure_and_frees_the_key(firewall):

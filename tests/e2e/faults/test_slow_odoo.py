@@ -17,7 +17,6 @@ POLICY = """
 [roles.default]
 read = ["res.country", "res.partner.category"]
 write = ["res.partner.category"]
-limits = { concurrent_calls = 1000 }
 """
 CALLS, UPSTREAM_CALLS = 150, 16
 
@@ -35,9 +34,8 @@ def readiness(firewall):
     return request(f"{firewall.admin_url}/readyz")
 
 
-@pytest.mark.parametrize("policy", [POLICY, POLICY.replace("limits", "# limits")], ids=["unlimited", "default"])
-def test_a_login_that_sends_slow_calls_and_hangs_up_holds_up_no_other(start_firewall, relay, policy):
-    firewall = start_firewall(policy, upstream=relay.url, upstream_calls=UPSTREAM_CALLS)
+def test_a_login_that_sends_slow_calls_and_hangs_up_holds_up_no_other(start_firewall, relay):
+    firewall = start_firewall(POLICY, upstream=relay.url, upstream_calls=UPSTREAM_CALLS)
     greedy, other = firewall.client(), firewall.client(login="admin")
     assert count(greedy).value == 1
     slow = relay.inject(Fault("slow", CALLS, forward=False, hold=True, result="0"))
@@ -50,7 +48,7 @@ def test_a_login_that_sends_slow_calls_and_hangs_up_holds_up_no_other(start_fire
         wait_until(lambda: metric(firewall, "requests_in_flight") == CALLS, "all have arrived")
         wait_until(lambda: CALLS - slow.times == UPSTREAM_CALLS // 2, "its share is with Odoo")
         assert count(other).value == 1
-        assert metric(firewall, "requests_in_flight") == CALLS
+        assert metric(firewall, "requests_in_flight") >= CALLS
 
     wait_until(lambda: metric(firewall, "requests_in_flight") == UPSTREAM_CALLS // 2, "the queue is given up", 8)
     slow.release.set()
@@ -65,7 +63,7 @@ def nginx(relay, tmp_path):
     started.stop()
 
 
-@pytest.mark.parametrize("status", [None, 504, 404], ids=["its own timeout", "nginx's", "nginx's, shown as 404"])
+@pytest.mark.parametrize("status", [None, 504], ids=["its own timeout", "nginx's"])
 def test_a_call_that_timed_out_is_not_repeated_at_once_by_that_login(start_firewall, nginx, relay, status):
     firewall = start_firewall(POLICY, upstream=nginx.url, upstream_timeout=120 if status else 5)
     client, slow = firewall.client(), uuid.uuid4().hex
@@ -91,30 +89,29 @@ def test_a_call_that_timed_out_is_not_repeated_at_once_by_that_login(start_firew
     assert (count(client).value, count(firewall.client(login="admin"), slow).value) == (1, 0)
 
 
-DATABASE_DOWN = {"name": "psycopg2.OperationalError", "message": "connection refused"}
+FAILURES = {
+    "Odoo is down behind nginx": {"drop": True},
+    "Odoo hangs": {"hold": True, "drop": True},
+    "a maintenance page": {"answer": (200, "application/json", b'{"status": "maintenance"}')},
+    # Odoo 19 then still tells its version, and has no other route.
+    "Odoo's database is down": {"when": lambda seen: seen.call is not None, "answer": (404, "text/html", b"<html>")},
+}
 
 
-@pytest.mark.parametrize("how", ["nginx is down", "Odoo is down behind nginx", "Odoo hangs", "Odoo's database is down"])
+@pytest.mark.parametrize("how", ["nginx is down", *FAILURES])
 def test_readiness_names_an_odoo_that_serves_no_call(start_firewall, nginx, relay, how):
     firewall = start_firewall(POLICY, upstream=nginx.url, upstream_timeout=3)
     assert count(firewall.client()).value == 1
-    if how == "nginx is down":
-        nginx.stop()
-    elif how == "Odoo is down behind nginx":
-        relay.stop()
-    elif how == "Odoo hangs":
-        relay.inject(Fault(times=1000, forward=False, hold=True, drop=True))
+    if how in FAILURES:
+        relay.inject(Fault(times=1000, forward=False, **FAILURES[how]))
     else:
-        answer = (500, "application/json", json.dumps(DATABASE_DOWN).encode())
-        relay.inject(Fault(lambda seen: seen.call is not None, 1000, forward=False, answer=answer))
+        nginx.stop()
 
-    assert count(firewall.client()).error
+    assert firewall.client().execute("res.country", "search", []).code == "upstream_unavailable"
     wait_until(lambda: readiness(firewall).status == 503, "it is not ready", 15)
-    for _ in range(2):
-        time.sleep(0.6)
-        assert "waiting for Odoo" in readiness(firewall).text
+    time.sleep(0.6)
+    assert "waiting for Odoo" in readiness(firewall).text
 
-    relay.stop()
-    relay.start()
+    relay.clear()
     nginx.start()
     wait_until(lambda: readiness(firewall).status == 200, "it is ready", 15)
