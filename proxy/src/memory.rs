@@ -51,21 +51,23 @@ impl MemoryBudget {
     }
 
     /// A further share for a body of about `size`, and how many bytes it covers.
-    async fn share(&self, size: usize, uid: Option<i64>) -> ([Option<OwnedSemaphorePermit>; 2], usize) {
-        let from = async |pool: &Arc<Semaphore>| Arc::clone(pool).acquire_owned().await.ok();
+    /// The part for modest bodies gives `rest` steps at once, so that half-read ones do not fill it.
+    async fn share(&self, size: usize, rest: usize, uid: Option<i64>) -> ([Option<OwnedSemaphorePermit>; 2], usize) {
+        let from = async |pool: &Arc<Semaphore>, count| Arc::clone(pool).acquire_many_owned(count as u32).await.ok();
+        let fits_modest = size <= MODEST_BODY && rest * STEP <= self.modest_bytes;
         let step = async {
             let own = OptionFuture::from(uid.map(|uid| self.shares.of(uid).acquire_owned())).await.and_then(Result::ok);
             tokio::select! {
                 biased;
-                share = from(&self.steps) => [own, share],
-                share = from(&self.modest_steps), if size <= MODEST_BODY => [own, share],
+                share = from(&self.steps, 1) => ([own, share], STEP),
+                share = from(&self.modest_steps, rest), if fits_modest => ([own, share], rest * STEP),
             }
         };
         let share = async {
             tokio::select! {
                 biased;
-                shares = step => (shares, STEP),
-                share = from(&self.overflow) => ([share, None], usize::MAX),
+                step = step => step,
+                share = from(&self.overflow, 1_usize) => ([share, None], usize::MAX),
             }
         };
         if size <= MODEST_BODY { self.pressure.wait_for(share).await } else { share.await }
@@ -138,7 +140,10 @@ impl<'a> BodyBuffer<'a> {
 
     async fn cover(&mut self, length: usize) {
         while self.covered < length {
-            let (shares, bytes) = Box::pin(self.budget.share(self.announced.unwrap_or(length), self.uid)).await;
+            // A reply takes its steps one by one, as each counts against its user's share.
+            let announced = self.announced.filter(|_| self.uid.is_none()).unwrap_or_default();
+            let rest = announced.saturating_sub(self.covered).div_ceil(STEP).max(1);
+            let (shares, bytes) = Box::pin(self.budget.share(self.announced.unwrap_or(length), rest, self.uid)).await;
             self.shares.extend(shares.into_iter().flatten());
             self.covered = self.covered.saturating_add(bytes);
         }
@@ -207,6 +212,16 @@ mod tests {
         assert!(takes(&mut buffer(&budget, MODEST_BODY), MODEST_BODY));
         drop(copy);
         assert!(takes(&mut second, MIB));
+    }
+
+    #[test]
+    fn half_read_modest_bodies_can_finish_while_a_slow_call_holds_the_overflow() {
+        let budget = MemoryBudget::new(16 * MIB * COPIES, Pressure::default());
+        let mut slow = buffer(&budget, 32 * MIB);
+        assert!(takes(&mut slow, 32 * MIB));
+        let mut crowd = [(); 40].map(|()| buffer(&budget, MIB));
+        let started = crowd.iter_mut().map(|body| takes(body, STEP)).filter(|has_room| *has_room).count();
+        assert!(started > 0 && crowd.iter_mut().take(started).all(|body| takes(body, MIB - STEP)));
     }
 
     #[test]
