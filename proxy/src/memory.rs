@@ -32,22 +32,34 @@ pub struct MemoryBudget {
     /// Where a body's user is known: one user holds at most half of `steps`.
     shares: Arc<Shares>,
     modest_bytes: usize,
+    large_bytes: usize,
     pressure: Pressure,
 }
 
 impl MemoryBudget {
-    /// `pressure` is on while a modest body waits.
+    /// `pressure` is on while a body waits.
     pub fn new(bytes: usize, pressure: Pressure) -> Self {
         let (all, pool) = (bytes / (STEP * COPIES), |permits| Arc::new(Semaphore::new(permits)));
         let (steps, modest_steps) = (all - all / 4, all / 4);
-        let (shares, modest_bytes) = (Arc::new(Shares::new(steps / 2)), modest_steps * STEP);
-        Self { steps: pool(steps), modest_steps: pool(modest_steps), overflow: pool(1), shares, modest_bytes, pressure }
+        Self {
+            steps: pool(steps),
+            modest_steps: pool(modest_steps),
+            overflow: pool(1),
+            shares: Arc::new(Shares::new(steps / 2)),
+            modest_bytes: modest_steps * STEP,
+            large_bytes: steps * STEP,
+            pressure,
+        }
     }
 
-    /// The part of the room for modest bodies that a body of this size can take.
-    pub fn modest_part(&self, size: usize) -> f64 {
-        let is_modest = SMALL_BODY < size && size <= MODEST_BODY;
-        if is_modest { size.next_multiple_of(STEP) as f64 / self.modest_bytes.max(1) as f64 } else { 0.0 }
+    /// The part that a body of this size can take of the room for its kind.
+    pub fn part(&self, size: usize) -> f64 {
+        let room = match size {
+            ..=SMALL_BODY => return 0.0,
+            _ if size <= MODEST_BODY => self.modest_bytes,
+            _ => self.large_bytes,
+        };
+        size.next_multiple_of(STEP) as f64 / room.max(1) as f64
     }
 
     /// A further share for a body of about `size`, and how many bytes it covers.
@@ -70,7 +82,7 @@ impl MemoryBudget {
                 share = from(&self.overflow, 1_usize) => ([share, None], usize::MAX),
             }
         };
-        if size <= MODEST_BODY { self.pressure.wait_for(share).await } else { share.await }
+        self.pressure.wait_for(share).await
     }
 }
 

@@ -9,7 +9,7 @@ use super::connection::Connection;
 use super::listener::Service;
 use super::odoo_watch;
 use super::state::State;
-use crate::fairness::Presence;
+use crate::fairness::{Presence, with_sender};
 use crate::front;
 use crate::memory::MemoryBudget;
 use crate::metrics::Metrics;
@@ -26,7 +26,13 @@ pub(super) struct Api {
 }
 
 impl Service for Api {
-    async fn answer(&self, mut connection: Connection<'_>) -> Option<Stream> {
+    fn answer(&self, connection: Connection<'_>) -> impl Future<Output = Option<Stream>> + Send {
+        with_sender(self.serve(connection))
+    }
+}
+
+impl Api {
+    async fn serve(&self, mut connection: Connection<'_>) -> Option<Stream> {
         let body = connection.read_body(&self.bodies, self.max_body_bytes).await;
         let running = self.state.enter();
         let (head, peer) = (connection.head().clone(), connection.peer());
@@ -35,7 +41,7 @@ impl Service for Api {
         let response = match (self.state.serving.get(), &running) {
             (Some(serving), Some(_)) => {
                 let size = body.as_ref().map_or(0, Bytes::len);
-                let weight = self.bodies.modest_part(size).max((self.max_connections as f64).recip());
+                let weight = self.bodies.part(size).max((self.max_connections as f64).recip());
                 let responding = serving.firewall.respond(&head, peer, body, weight);
                 let response = Presence::serve(responding, connection.is_closed()).await;
                 odoo_watch::note(&response, &self.state);

@@ -17,6 +17,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::seats::{Crowded, Seat};
 use super::socket;
+use crate::fairness::note_sender;
 use crate::limits::{BODY_TIME, HEADER_BYTES, HEADER_TIME, LONGEST_STALL, MIB, SLOWEST_TRANSFER};
 use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
 use crate::outcome::Failure;
@@ -171,12 +172,16 @@ async fn read_body(
     }
 
     let mut behind_since = Instant::now();
+    let mut is_first = true;
     while !session.is_body_done() {
         let chunk = seat
             .wait_since(behind_since, timeout_at(behind_since + BODY_TIME, session.read_request_body()))
             .await?
             .map_err(|_| too_slow())?;
         let Some(chunk) = chunk.map_err(|_| cut_short())? else { break };
+        if std::mem::take(&mut is_first) {
+            note_sender(&session.req_header().headers, &chunk);
+        }
         let (allowance, arrived) = (transfer_time(chunk.len()), Instant::now());
         let stored = seat.wait_for(timeout(LONGEST_WAIT_FOR_MEMORY, buffer.push(chunk))).await?;
         stored.map_err(|_| too_busy())?.map_err(too_large)?;

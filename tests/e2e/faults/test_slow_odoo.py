@@ -56,6 +56,35 @@ def test_a_login_that_sends_slow_calls_and_hangs_up_holds_up_no_other(start_fire
     assert CALLS - slow.times == UPSTREAM_CALLS // 2
 
 
+def long_count(client, size, word="x"):
+    return client.call("res.country", "search_count", domain=[["code", "in", ["BE", word + "x" * size]]])
+
+
+@pytest.mark.parametrize(("protocol", "size"), [("api", 900_000), ("xmlrpc", 2_000_000), ("jsonrpc", 900_000)])
+def test_a_logins_large_calls_queue_for_memory_until_another_login_needs_it(start_firewall, relay, protocol, size):
+    firewall, calls = start_firewall(POLICY, upstream=relay.url), 20_000_000 // size
+    greedy, other = firewall.client(protocol), firewall.client(protocol, "admin")
+    assert count(greedy).value == count(other).value == 1
+
+    def codes_beside(bystander):
+        slow = relay.inject(Fault("slow", calls, forward=False, hold=True, result="1"))
+        with ThreadPoolExecutor(calls) as pool:
+            sent = [pool.submit(long_count, greedy, size, "slow") for _ in range(calls)]
+            try:
+                assert slow.arrived.wait(60)
+                # Longer than a call's grace.
+                time.sleep(0.5)
+                assert bystander().value == 1
+            finally:
+                relay.clear()
+                relay.answer_result("1", "slow", calls)
+        relay.clear()
+        return {each.result().code for each in sent}
+
+    assert codes_beside(lambda: count(greedy)) == {None}
+    assert codes_beside(lambda: long_count(other, size)) <= {None, "rate_limited"}
+
+
 @pytest.fixture
 def nginx(relay, tmp_path):
     started = Nginx(relay.url, tmp_path).start()
