@@ -1,4 +1,4 @@
-//! Whether Odoo serves calls. A web server in front, or an Odoo without its database, still takes connections.
+//! Whether Odoo serves calls. One that hangs, or a gateway's maintenance page, still takes connections.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -47,23 +47,21 @@ pub(super) fn note(response: &Response, state: &State) {
     }
 }
 
-/// Hosted Odoo counts calls, so one is made only in doubt.
+/// Hosted Odoo counts calls, so a read is made only in doubt. Unlike a result in general, it has a known shape.
 async fn ask(gateway: Arc<Gateway>, is_in_doubt: bool) -> Result<(), String> {
-    let asking = async { if is_in_doubt { read_own_user(&gateway).await } else { gateway.odoo.probe().await } };
+    let account = &gateway.account;
+    let asking = async {
+        if !is_in_doubt {
+            return account.require_answers().await;
+        }
+        let own_login = json!([[account.credential().uid], ["login"]]);
+        account.call::<Vec<Value>>("res.users", "read", own_login, json!({})).await.map(drop)
+    };
     match timeout(LONGEST_SILENCE, asking).await {
-        Ok(answer) => answer.map_err(|error| format!("{error:#}")),
+        Ok(Ok(()) | Err(OdooError::RateLimited { .. })) => Ok(()),
+        // A fault's text can name Odoo's database server, and anyone may ask.
+        Ok(Err(OdooError::Fault(fault))) => Err(format!("it fails with {}", fault.name)),
+        Ok(Err(error)) => Err(error.to_string()),
         Err(_) => Err(format!("it has not answered for {} s", LONGEST_SILENCE.as_secs())),
-    }
-}
-
-async fn read_own_user(Gateway { account, .. }: &Gateway) -> anyhow::Result<()> {
-    match account
-        .call::<Vec<Value>>("res.users", "read", json!([[account.credential().uid], ["login"]]), json!({}))
-        .await
-    {
-        Ok(_) | Err(OdooError::RateLimited { .. }) => Ok(()),
-        // Anyone may ask about readiness, and Odoo's text can name its database's host and user.
-        Err(OdooError::Fault(fault)) => anyhow::bail!("it fails with {}", fault.name),
-        Err(error) => Err(error.into()),
     }
 }

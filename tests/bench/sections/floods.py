@@ -177,7 +177,9 @@ def fresh_site(bench: Bench) -> Iterator[Site]:
         arguments = {"model": "res.country", "method": "search_count", "args_json": json.dumps([domain])}
 
         def call_tool() -> bool:
-            return bool(json.loads(session.call("execute_method", arguments))["result"]["structuredContent"]["result"] == 1)
+            return bool(
+                json.loads(session.call("execute_method", arguments))["result"]["structuredContent"]["result"] == 1
+            )
 
         urls = {"api": firewall.url, "admin": firewall.admin_url, "mcp": f"http://{address}"}
         yield Site(

@@ -74,7 +74,9 @@ def test_the_search_panel_call_that_hangs_odoo_is_refused(start_firewall, relay)
     # Should the call pass, Odoo is spared it.
     relay.answer_html(calling("search_panel_select_range", "enable_counters"), times=10)
     for arguments in ({}, {"hierarchize": True}, {"hierarchize": 1}):
-        reply = client.execute("hr.version", "search_panel_select_range", "employee_id", enable_counters=True, **arguments)
+        reply = client.execute(
+            "hr.version", "search_panel_select_range", "employee_id", enable_counters=True, **arguments
+        )
         assert reply.code == "bad_request" and "`hierarchize` as false" in reply.error
     relay.clear()
     for field, arguments in [("employee_id", {"hierarchize": False}), ("department_id", {})]:
@@ -85,7 +87,11 @@ def test_the_search_panel_call_that_hangs_odoo_is_refused(start_firewall, relay)
 @pytest.mark.odoo14
 def test_a_watched_role_gets_a_methods_result_without_the_access_token(start_firewall, odoo):
     client = start_firewall("[roles.default]\nwatch = true").client()
-    for model, method in [("account.move", "get_portal_url"), ("account.move", "preview_invoice"), ("sale.order", "get_portal_url")]:
+    for model, method in [
+        ("account.move", "get_portal_url"),
+        ("account.move", "preview_invoice"),
+        ("sale.order", "get_portal_url"),
+    ]:
         record = odoo.call(model, "search", [], limit=1)
         whole = str(odoo.call(model, method, record))
         token = odoo.call(model, "read", record, ["access_token"])[0]["access_token"]

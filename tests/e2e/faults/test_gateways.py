@@ -104,7 +104,10 @@ def test_a_timeout_in_nginx_is_unknown_whatever_page_shows_it(firewall, installe
 @pytest.mark.since(19)
 @pytest.mark.parametrize(
     ("directives", "code"),
-    [("client_max_body_size 1k;", "upstream_unavailable"), ("limit_req zone=each_path; limit_req_status 429;", "rate_limited")],
+    [
+        ("client_max_body_size 1k;", "upstream_unavailable"),
+        ("limit_req zone=each_path; limit_req_status 429;", "rate_limited"),
+    ],
     ids=["413", "429"],
 )
 def test_a_write_that_nginx_turns_away_is_not_sent_and_its_key_stays_free(firewall, nginx, directives, code):

@@ -17,7 +17,17 @@ from dataclasses import dataclass
 from itertools import count
 
 import pytest
-from write_samples import OPEN_POLICY, bill_values, fresh, keyed, new_partner, one, order_values, partners_named, writes_of
+from write_samples import (
+    OPEN_POLICY,
+    bill_values,
+    fresh,
+    keyed,
+    new_partner,
+    one,
+    order_values,
+    partners_named,
+    writes_of,
+)
 
 from harness import Fault, wait_until
 from harness.nginx import TIMEOUT_PAGES, Nginx
