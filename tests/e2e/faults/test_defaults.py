@@ -1,4 +1,4 @@
-"""Settings and calls that must be safe with no option set: names in a policy, portal users, secrets and long results."""
+"""What must be safe with no option set: names in a policy, portal users, secrets and long results."""
 
 import json
 import re
@@ -105,7 +105,10 @@ def test_a_write_whose_old_values_cannot_be_read_says_so(start_firewall, relay, 
     record = odoo.call("res.partner", "create", {"name": "Ada", "city": "Ghent"})
     assert firewall.client().execute("res.partner", "write", [record], {"city": "Namur"}).value
     fault = json.dumps({"name": "odoo.exceptions.AccessError", "message": "No"}).encode()
-    is_lookup = lambda seen: "city" in seen and "Liege" not in seen
+
+    def is_lookup(seen):
+        return "city" in seen and "Liege" not in seen
+
     relay.inject(Fault(is_lookup, times=10, forward=False, answer=(403, "application/json", fault)))
     assert firewall.client().execute("res.partner", "write", [record], {"city": "Liege"}).value
 
