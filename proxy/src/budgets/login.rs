@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use odoo_firewall_rules::{Call, Code, Limits};
+use odoo_firewall_rules::{Call, Code, Limits, Permit};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::ledger::{HourlyCount, RecentCalls};
@@ -65,8 +65,8 @@ impl Budget {
     }
 
     /// Each repeat of a call that timed out would tie up one more of Odoo's workers.
-    pub fn require_no_recent_timeout(&self, call: &Call) -> Result<(), Failure> {
-        self.counts().timeouts.require_not_paused(call)
+    pub fn require_no_recent_timeout(&self, permit: &Permit) -> Result<(), Failure> {
+        self.counts().timeouts.require_not_paused(permit)
     }
 
     /// Refuses when this many more rows may not be read, so that Odoo is not asked in vain.

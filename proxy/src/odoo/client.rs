@@ -300,7 +300,7 @@ impl Odoo {
         read: fn(StatusCode, Bytes) -> Result<Reply, OdooError>,
     ) -> Result<Reply, OdooError> {
         let started = Instant::now();
-        let outcome = self.transport.send(request, from.uid).await.and_then(|(status, body)| read(status, body));
+        let outcome = self.transport.send(request, from.uid, read).await;
         stopwatch::add(started.elapsed());
         outcome
     }

@@ -19,6 +19,9 @@ pub enum OdooError {
     /// Something other than Odoo's API answered, such as a web server's error page.
     #[error("Odoo's address answered HTTP {0} with something that is not an answer of Odoo's API")]
     Foreign(StatusCode),
+    /// The same after a long wait. A web server can show its own timeout as any page.
+    #[error("Odoo did not answer in time, and its address then answered HTTP {0}")]
+    GivenUp(StatusCode),
     #[error("Odoo did not answer within {} s (--upstream-timeout)", .0.as_secs())]
     TimedOut(Duration),
     /// The call may have run: it was sent, and no answer of Odoo's came back.
@@ -33,12 +36,12 @@ impl OdooError {
             Self::NotSent(_) | Self::RateLimited { .. } => true,
             // A web server can turn its own timeout into any other status, as nginx does into 404 and 405.
             Self::Foreign(status) => matches!(*status, StatusCode::UNAUTHORIZED | StatusCode::PAYLOAD_TOO_LARGE),
-            Self::Fault(_) | Self::TimedOut(_) | Self::Unknown(_) => false,
+            Self::Fault(_) | Self::GivenUp(_) | Self::TimedOut(_) | Self::Unknown(_) => false,
         }
     }
 
     pub fn is_timeout(&self) -> bool {
-        matches!(self, Self::TimedOut(_) | Self::Foreign(StatusCode::GATEWAY_TIMEOUT))
+        matches!(self, Self::TimedOut(_) | Self::GivenUp(_) | Self::Foreign(StatusCode::GATEWAY_TIMEOUT))
     }
 
     /// Whether Odoo, or a web server in front of it, does not serve the route at all.

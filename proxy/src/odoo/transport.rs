@@ -19,6 +19,7 @@ use tower_service::Service;
 use super::client::Settings;
 use super::error::OdooError;
 use super::pace::{LONGEST_QUEUE, RateLimit};
+use super::reply::Reply;
 use crate::fairness::{ClientLeft, Pressure, Shares, Turn, Turns, unless_client_leaves};
 use crate::limits::MIB;
 use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
@@ -27,6 +28,7 @@ use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
 const IDLE_TIME: Duration = Duration::from_secs(2);
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_secs(30);
+const SHORTEST_GATEWAY_TIMEOUT: Duration = Duration::from_secs(4);
 const POOLS: usize = 64;
 /// A connection keeps the largest buffer that it has needed.
 const READ_BUFFER: usize = 256 * 1024;
@@ -68,7 +70,12 @@ impl Transport {
         self.connector.clone().call(uri).await.is_ok()
     }
 
-    pub async fn send(&self, request: Request<Full<Bytes>>, uid: i64) -> Result<(StatusCode, Bytes), OdooError> {
+    pub async fn send(
+        &self,
+        request: Request<Full<Bytes>>,
+        uid: i64,
+        read: fn(StatusCode, Bytes) -> Result<Reply, OdooError>,
+    ) -> Result<Reply, OdooError> {
         let left = |left: ClientLeft| OdooError::NotSent(left.to_string());
         if let Some(rate) = &self.rate {
             Box::pin(unless_client_leaves(self.wait_for_rate(rate, uid))).await.map_err(left)??;
@@ -79,8 +86,15 @@ impl Transport {
             let calls = self.max_calls;
             OdooError::NotSent(format!("Odoo is busy with this login's share of {calls} calls (--upstream-calls)"))
         })?;
+        let sent = Instant::now();
         let answer = timeout(self.timeout, self.round_trip(request, uid, turn)).await;
-        answer.unwrap_or(Err(OdooError::TimedOut(self.timeout)))
+        let (status, body) = answer.unwrap_or(Err(OdooError::TimedOut(self.timeout)))?;
+        read(status, body).map_err(|error| match error {
+            OdooError::Foreign(status) if !error.is_unsent() && sent.elapsed() >= SHORTEST_GATEWAY_TIMEOUT => {
+                OdooError::GivenUp(status)
+            }
+            other => other,
+        })
     }
 
     async fn wait_for_rate(&self, rate: &RateLimit, uid: i64) -> Result<(), OdooError> {

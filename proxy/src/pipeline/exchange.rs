@@ -72,7 +72,11 @@ impl Exchange {
     }
 
     pub fn require_no_recent_timeout(&self, permit: &Permit) -> Result<(), Failure> {
-        self.budget.require_no_recent_timeout(permit.call())
+        self.budget.require_no_recent_timeout(permit)
+    }
+
+    pub fn note_timeout(&self, permit: &Permit) {
+        self.budget.note_timeout(permit.call());
     }
 
     /// A name that the schema lacks may be new in Odoo, so the call is then decided again on a fresh schema.
@@ -172,7 +176,7 @@ impl Exchange {
     pub async fn send(&self, permit: &Permit) -> Result<Reply, OdooError> {
         let outcome = self.ask(permit.call()).await;
         if outcome.as_ref().is_err_and(OdooError::is_timeout) {
-            self.budget.note_timeout(permit.call());
+            self.note_timeout(permit);
         }
         outcome
     }

@@ -27,13 +27,13 @@ pub struct ParsingBudget {
 }
 
 impl ParsingBudget {
-    /// `pressure` is on while a modest request waits.
+    /// `pressure` is on while a request waits.
     pub fn new(pressure: Pressure) -> Self {
         Self { large: Arc::new(Semaphore::new(VALUES)), modest: Arc::new(Semaphore::new(MODEST_ROOM)), pressure }
     }
 
     /// Waits for room to parse `body`. The room stays taken until the bytes that it gives back are dropped.
-    /// Also gives the part of the room for modest requests that this one can take.
+    /// Also gives the part of the room for its kind that this one can take.
     pub async fn admit(&self, body: Bytes) -> Result<(Bytes, f64), Failure> {
         let values = if body.len() < FEW_VALUES { 0 } else { most_values(&body).min(VALUES) };
         if values < FEW_VALUES {
@@ -43,14 +43,14 @@ impl ParsingBudget {
         let is_modest = values <= MODEST_VALUES;
         let share = async {
             if !is_modest {
-                return from(&self.large).await;
+                return self.pressure.wait_for(from(&self.large)).await;
             }
             let (modest, large) = (pin!(from(&self.modest)), pin!(from(&self.large)));
             self.pressure.wait_for(select(modest, large)).await.factor_first().0
         };
         let busy = |_| Failure::rate_limited("Other large requests fill the firewall's memory. Try again.", 5);
         let share = Box::pin(tokio::time::timeout(LONGEST_WAIT, share)).await.map_err(busy)?;
-        Ok((memory::holding(body, share), if is_modest { values as f64 / MODEST_ROOM as f64 } else { 0.0 }))
+        Ok((memory::holding(body, share), values as f64 / if is_modest { MODEST_ROOM } else { VALUES } as f64))
     }
 }
 

@@ -76,9 +76,6 @@ impl Writes {
     pub async fn run(&self, exchange: Exchange, permit: Permit) -> Result<Answer, Failure> {
         let job = Job::single(&permit);
         let key = idempotency::key_of(&exchange, job.steps)?;
-        if key.is_none() {
-            exchange.require_no_recent_timeout(&permit)?;
-        }
         let is_compared = key.is_some() || job.approval().is_some();
         let fingerprint =
             if is_compared { fingerprint::of_call(&exchange.gateway.store, &permit) } else { String::new() };

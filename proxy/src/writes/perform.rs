@@ -95,6 +95,12 @@ impl Writes {
         guard: &mut Guard<'_>,
     ) -> Result<Start, Failure> {
         let exchange = lookup.exchange;
+        if sameness.key.is_none() {
+            job.steps
+                .iter()
+                .filter(|step| !step.writes().is_empty())
+                .try_for_each(|step| exchange.require_no_recent_timeout(step))?;
+        }
         job.check_records(exchange).await?;
         guard.take_turns(job, lookup).await?;
         let (action, changes) = tokio::try_join!(

@@ -67,7 +67,12 @@ pub async fn through_action(
             }
             Stop::AfterCommit => midway(),
         },
-        Err(error) => Ending::Error { step: None, error },
+        Err(error) => {
+            if error.is_timeout() {
+                job.steps.iter().for_each(|step| lookup.exchange.note_timeout(step));
+            }
+            Ending::Error { step: None, error }
+        }
     }
 }
 

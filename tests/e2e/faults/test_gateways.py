@@ -172,6 +172,15 @@ def test_an_addons_method_may_give_what_a_gateway_would(firewall, relay, odoo):
     assert firewall.client().execute("sale.order", "action_sync", odoo.call("sale.order", "search", [], limit=1)).value
 
 
+@pytest.mark.parametrize("installed", [True], ids=["installed"], indirect=True)
+def test_an_unkeyed_batch_that_timed_out_is_not_repeated_at_once(firewall, relay):
+    order = Order(firewall)
+    batch = {"operations": [{"model": "sale.order", "method": "create", "args": [order.values]}] * 2}
+    relay.answer_html(order.key, status=504, forward=True)
+    assert [order.client.api("batch", batch).code for _ in range(2)] == ["outcome_unknown"] * 2
+    assert len(order.records()) == 2
+
+
 def test_odoos_own_objection_is_a_failure_and_frees_the_key(firewall):
     order = Order(firewall, partner_id=False)
     assert [(reply.code, reply.error is None) for reply in (order.send(), order.send())] == [(None, False)] * 2

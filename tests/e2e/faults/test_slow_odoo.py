@@ -92,7 +92,7 @@ def nginx(relay, tmp_path):
     started.stop()
 
 
-@pytest.mark.parametrize("status", [None, 504], ids=["its own timeout", "nginx's"])
+@pytest.mark.parametrize("status", [None, 404], ids=["its own timeout", "nginx's, shown as 404"])
 def test_a_call_that_timed_out_is_not_repeated_at_once_by_that_login(start_firewall, nginx, relay, status):
     firewall = start_firewall(POLICY, upstream=nginx.url, upstream_timeout=120 if status else 5)
     client, slow = firewall.client(), uuid.uuid4().hex
@@ -112,8 +112,10 @@ def test_a_call_that_timed_out_is_not_repeated_at_once_by_that_login(start_firew
     assert reading.result().code == "upstream_unavailable" and "Ask for less" in reading.result().error
     assert writing.result().code == "outcome_unknown"
 
-    for again in (read(), write()):
-        assert again.code == "rate_limited" and "may still be working on it" in again.error
+    assert read().code == "rate_limited"
+    in_batch = {"operations": [{"model": "res.partner.category", "method": "create", "args": [{"name": slow}]}]}
+    for again in (write(), client.api("batch", in_batch)):
+        assert (again.code, again.headers["Retry-After"]) == ("outcome_unknown", None)
     assert len([seen for seen in relay.requests if slow in seen]) == 2
     assert (count(client).value, count(firewall.client(login="admin"), slow).value) == (1, 0)
 
