@@ -11,7 +11,7 @@ pub use export::{Export, Format};
 pub use search::{Search, moment};
 pub use words::{
     AS_ABOVE, Difference, describe, differences, facts, is_too_large_to_repeat, printable, records, records_before,
-    shown, unturned,
+    shown, unread_note, unturned,
 };
 
 /// What a person found in Odoo about a write whose outcome is unknown.

@@ -9,6 +9,7 @@ const IDS_NAMED: usize = 5;
 /// Larger values are spelt out once for a change. For each of its records, the text would be their product.
 const LARGEST_REPEATED: usize = 1000;
 pub const AS_ABOVE: &str = "as above";
+const BEFORE_UNKNOWN: &str = "$before_unknown";
 
 /// One field of one record, before and as sent.
 pub struct Difference<'a> {
@@ -53,7 +54,14 @@ pub fn differences<'a>(
     };
     let fields = sent.into_iter().flat_map(Map::keys).chain(record.into_iter().flat_map(Map::keys).filter(is_extra));
     let before = |field| record.and_then(|record| record.get(field));
+    let fields = fields.filter(|field| *field != BEFORE_UNKNOWN);
     fields.map(|field| Difference { field, before: before(field), sent: change.values.get(field) }).collect()
+}
+
+/// Says so if the read before the write failed for some of the change's records.
+pub fn unread_note(change: &Change) -> Option<String> {
+    let ids: Vec<_> = change.values.get(BEFORE_UNKNOWN)?.as_array()?.iter().filter_map(Value::as_i64).collect();
+    Some(format!("The old values of {} could not be read", records(&ids)))
 }
 
 /// Who called, how, and what decided. Only what the entry has.
@@ -139,6 +147,7 @@ pub fn describe(event: &Event) -> String {
                 format!("  {field}: {}", values.join(" -> "))
             }));
         }
+        lines.extend(unread_note(change).map(|note| format!("  {note}")));
     }
     lines.iter().fold(String::new(), |mut text, line| {
         let _ = writeln!(text, "{}", printable(line.trim_end()));

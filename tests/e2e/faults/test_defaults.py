@@ -116,8 +116,8 @@ def test_a_write_whose_old_values_cannot_be_read_says_so(start_firewall, relay, 
     assert known["writes"][0]["values"] == {"city": "Namur"}
     assert unknown["writes"][0]["values"] == {"city": "Liege", "$before_unknown": [record]}
     page = request(f"{firewall.admin_url}/audit/{unknown['id']}", headers=console_cookie(firewall, odoo.users["admin"]))
-    assert "Before unknown" in page.text
-    assert f"$before_unknown: [{record}]" in firewall.run("audit", "show", unknown["id"]).stdout
+    for shown in (page.text, firewall.run("audit", "show", unknown["id"]).stdout):
+        assert f"The old values of #{record} could not be read" in shown and "before_unknown" not in shown
 
 
 @pytest.fixture(scope="module")

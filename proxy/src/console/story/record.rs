@@ -167,8 +167,8 @@ impl<'a> Record<'a> {
                 Record { position: *position, change: self.event.writes.get(*position)?, before: None, ..*self };
             Some(format!("Through the field “{}”", parent.label(field)))
         });
-        let notes: Vec<_> =
-            through.into_iter().chain(as_above.then(|| format!("With the values {AS_ABOVE}"))).collect();
+        let likewise = as_above.then(|| format!("With the values {AS_ABOVE}"));
+        let notes: Vec<_> = [through, likewise, history::unread_note(self.change)].into_iter().flatten().collect();
         ChangeView {
             title: self.title(),
             subject: self.kind().to_owned(),
