@@ -1,16 +1,13 @@
 """The fixtures of the end-to-end tests. docs/testing.md describes them."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterator
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from harness import PROTOCOLS, Firewall, Odoo, Relay
-from harness.firewall import store_with_schema
+from harness.firewall import TemplateStore
 from harness.odoo import empty_postgres_database
 
 VERSION = int(os.environ.get("ODOO_VERSION", "19"))
@@ -120,12 +117,12 @@ def postgres_url() -> str:
 
 
 @pytest.fixture(scope="session")
-def template_store(odoo: Odoo, tmp_path_factory: pytest.TempPathFactory) -> Callable[[], Path]:
-    return cache(lambda: store_with_schema(odoo, tmp_path_factory.mktemp("template")))
+def template_store(odoo: Odoo, tmp_path_factory: pytest.TempPathFactory) -> TemplateStore:
+    return TemplateStore(odoo, lambda: tmp_path_factory.mktemp("template"))
 
 
 def firewalls(
-    odoo: Odoo, template_store: Callable[[], Path], tmp_path_factory: pytest.TempPathFactory
+    odoo: Odoo, template_store: TemplateStore, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator[StartFirewall]:
     """`start(policy=None, **flags)`, with the options of `Firewall` and these:
 
@@ -145,11 +142,16 @@ def firewalls(
         **options: Any,
     ) -> Firewall:
         directory = tmp_path_factory.mktemp("firewall")
-        if odoo is usual_odoo and not empty_store and "store" not in options:
-            shutil.copytree(template_store(), directory / "store")
+        uses_template = odoo is usual_odoo and not empty_store and "store" not in options
+        if uses_template:
+            template_store.copy_to(directory / "store")
         firewall = Firewall(odoo, directory, policy, **options)
         started.append(firewall)
-        return firewall.start(wait) if serve else firewall
+        if serve:
+            firewall.start(wait)
+            if uses_template and not {"login", "upstream"} & set(options):
+                template_store.forget_if_outdated(firewall)
+        return firewall
 
     yield start
     for firewall in started:

@@ -2,8 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -138,6 +139,23 @@ def store_with_schema(odoo: Odoo, directory: Path) -> Path:
     finally:
         first.kill()
     return directory / "store"
+
+
+class TemplateStore:
+    """One such store for many firewalls."""
+
+    def __init__(self, odoo: Odoo, new_directory: Callable[[], Path]) -> None:
+        self._odoo, self._new_directory = odoo, new_directory
+        self._store: Path | None = None
+
+    def copy_to(self, directory: Path) -> None:
+        self._store = self._store or store_with_schema(self._odoo, self._new_directory())
+        shutil.copytree(self._store, directory)
+
+    def forget_if_outdated(self, started_on_a_copy: Firewall) -> None:
+        """Some tests change Odoo's schema."""
+        if "reading Odoo's schema" in started_on_a_copy.log:
+            self._store = None
 
 
 def _arguments(flags: Mapping[str, Any]) -> list[str]:

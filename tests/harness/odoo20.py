@@ -225,7 +225,8 @@ class Odoo20(Relay):
                 raise Refused(answer)
             return json.loads(answer[2]).get("result")
 
-        model, method, args, kwargs = [*arguments[3:], {}][:4]
+        call_parts: list[Any] = [*arguments[3:], {}]
+        model, method, args, kwargs = call_parts[:4]
         try:
             return _result(self._call(Call(model, method, args, kwargs), send))
         except Missing as missing:

@@ -109,7 +109,9 @@ impl Odoo {
         credential: &Credential,
         from: Sender,
     ) -> Result<Option<(Credential, User)>, OdooError> {
-        let call = positional("res.users", "read", json!([[credential.uid], ["login", "share", "lang"]]), json!({}));
+        // Odoo 14 and 15 show the language only to a user who may read contacts.
+        let fields: &[_] = if credential.works_on_json2 { &["login", "share", "lang"] } else { &["login", "share"] };
+        let call = positional("res.users", "read", json!([[credential.uid], fields]), json!({}));
         let users: Vec<User> = match self.call(credential, &call, from).await {
             // A uid that does not exist, or that is no id at all, fails in several ways.
             Err(OdooError::Fault(fault)) if !fault.name.starts_with("psycopg2.") => return Ok(None),

@@ -34,7 +34,9 @@ pub async fn committed(exchange: &Exchange, permit: &Permit, result: Value) -> R
 /// What no stock method that writes gives: a text, or an object that is no instruction for the web client.
 fn is_page(result: &Value) -> bool {
     let is_foreign = |keys: &Map<_, _>| !keys.is_empty() && !ACTION_KEYS.iter().any(|key| keys.contains_key(*key));
-    result.is_string() || result.as_object().is_some_and(is_foreign)
+    // Odoo 14 and 15 give records as Python prints them.
+    let is_prose = |text: &str| !text.strip_suffix(')').is_some_and(|text| text.contains('(') && text.contains('.'));
+    result.as_str().is_some_and(is_prose) || result.as_object().is_some_and(is_foreign)
 }
 
 /// Ids, or an action that names its type.

@@ -11,8 +11,9 @@ def shared(odoo):
     partner = odoo.call("res.partner", "create", {"name": "Buyer", "email": "buyer@example.com"})
     order = odoo.call("sale.order", "create", {"partner_id": partner})
     values = {"res_model": "sale.order", "res_id": order, "partner_ids": [[6, 0, [partner]]]}
+    context = {"active_model": "sale.order", "active_id": order}
     share = odoo.call("portal.share", "create", values, login="admin")
-    odoo.call("portal.share", "action_send_mail", [share], login="admin")
+    odoo.call("portal.share", "action_send_mail", [share], login="admin", context=context)
     return order, odoo.call("sale.order", "read", [order], ["access_token"])[0]["access_token"]
 
 

@@ -71,7 +71,8 @@ def test_the_entry_commands_serve_and_pass_their_health_checks(tmp_path, odoo, t
     settings = f"FIREWALL_UPSTREAM={odoo.url}\nFIREWALL_DATABASE={odoo.database}\n"
     services = configuration(tmp_path, env_file=settings)["services"]
     (tmp_path / "odoo_key").write_text(odoo.users["admin"].api_key + "\n")
-    shutil.copy(template_store() / "firewall.db", tmp_path / "odoo-firewall.db")
+    template_store.copy_to(tmp_path / "template")
+    shutil.copy(tmp_path / "template/firewall.db", tmp_path / "odoo-firewall.db")
     outside = {f":{port}": f":{free_port()}" for port in (8008, 8070, 8071)}
     outside |= {"0.0.0.0": "127.0.0.1", "//firewall": "//127.0.0.1", "/run/secrets": str(tmp_path)}
 

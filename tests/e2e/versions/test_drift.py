@@ -25,6 +25,10 @@ def count(firewall, model="res.partner", login="agent"):
     return firewall.client(login=login).call(model, "search_count", domain=[])
 
 
+def is_fingerprint(call):
+    return call and call.model == "ir.model.fields" and call.method.endswith("read_group")
+
+
 def renaming(model, old, new):
     """Rewrites the schema as Odoo would give it if the field had another name."""
 
@@ -34,7 +38,7 @@ def renaming(model, old, new):
             return {new if name == old else name: field for name, field in result.items()}
         if call and (call.model, call.method) == ("ir.model.fields", "search_read"):
             return [row | {"name": new} if (row["model"], row["name"]) == (model, old) else row for row in result]
-        if call and call.model == "ir.model.fields":
+        if is_fingerprint(call):
             return [*result, new]
         return result
 
@@ -61,7 +65,7 @@ def test_a_field_that_vanishes_stops_only_the_role_that_names_it_and_no_restart(
     policy = TWO_ROLES.replace('packs = ["bank-accounts"]', 'hide = ["res.partner.function"]')
     firewall = start_firewall(policy, upstream=rewriting.url, schema_interval=2)
     rewriting.rewrite = renaming("res.partner", "function", "position")
-    wait_until(lambda: count(firewall).status == 503, timeout=200)
+    wait_until(lambda: count(firewall).status == 503)
     for _ in ("as it runs", "after a restart"):
         assert count(firewall).status == 503 and count(firewall, login="admin").value
         assert admin_page(firewall, "readyz").status == 200
@@ -89,7 +93,7 @@ def test_a_schema_that_can_no_longer_be_read_makes_the_firewall_unready_until_it
     def rewrite(seen, result):
         if seen.call and (seen.call.model, seen.call.method) == ("ir.model.fields", "search_read"):
             return [row | {"ttype": 7} if row["name"] == "referred" else row for row in result]
-        return [*result, "changed"] if seen.call and seen.call.model == "ir.model.fields" else result
+        return [*result, "changed"] if is_fingerprint(seen.call) else result
 
     firewall = start_firewall(upstream=rewriting.url, schema_interval=2)
     rewriting.rewrite = rewrite
