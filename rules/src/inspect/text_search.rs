@@ -162,7 +162,7 @@ impl<'a> Inspection<'a> {
         let only = query.filter(|query| !serves(query, condition)).map(|query| query.otherwise.as_str());
         let paths = role.search_paths(named).filter(|_| only.is_none());
         for (path, fields) in paths.chain(only.and_then(|path| Some((path, role.schema().path(named, path)?)))) {
-            let is_code = query.is_some_and(|query| query.codes.iter().any(|code| code == path));
+            let code_query = query.filter(|query| query.codes.iter().any(|code| code == path));
             let takes_text = |it: &&Field| it.target.is_some() || matches!(it.kind, Kind::Text | Kind::Selection);
             let path = if condition.path.is_empty() { path.to_owned() } else { format!("{}.{path}", condition.path) };
             if let Some(hidden) = fields.iter().find(|field| !role.sees_whole(field)) {
@@ -172,8 +172,8 @@ impl<'a> Inspection<'a> {
                 }
             } else if needs_relations && fields.last().is_some_and(|field| field.target.is_some()) {
                 terms.push(json!([format!("{path}.{LABEL}"), condition.operator, condition.value]));
-            } else if is_code {
-                terms.extend(as_code(&path, condition));
+            } else if let Some(query) = code_query {
+                terms.extend(as_code(&path, condition, query));
             } else if condition.operator.ends_with("like") || fields.last().is_some_and(takes_text) {
                 terms.push(json!([path, condition.operator, condition.value]));
             }
@@ -196,8 +196,9 @@ fn serves(query: &Query, condition: &Condition) -> bool {
         && query.operators.iter().any(|operator| operator == condition.operator)
 }
 
-fn as_code(path: &str, condition: &Condition) -> Option<Value> {
-    let code: String = condition.value.as_str()?.chars().filter(char::is_ascii_alphanumeric).collect();
+fn as_code(path: &str, condition: &Condition, query: &Query) -> Option<Value> {
+    let stays = |letter: &char| letter.is_ascii_alphanumeric() || query.code_punctuation.contains(*letter);
+    let code: String = condition.value.as_str()?.chars().filter(stays).collect();
     (!code.is_empty()).then(|| json!([path, format!("={}", condition.operator.trim_start_matches('=')), code]))
 }
 

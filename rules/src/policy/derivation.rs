@@ -82,4 +82,7 @@ pub(crate) struct Query {
     pub otherwise: String,
     /// These must equal the text's letters and digits.
     pub codes: Vec<String>,
+    /// Further characters that stay in a code.
+    #[serde(default)]
+    pub code_punctuation: String,
 }

@@ -100,4 +100,5 @@ def test_scan_finds_a_pasted_value_and_its_output_closes_the_find(run, odoo):
 def test_scan_gives_a_report_under_the_built_in_policy(start_firewall):
     finished = start_firewall(serve=False).run("scan", check=False)
     assert "looked for" in finished.stderr and "cannot scan" not in finished.stderr
-    assert finished.returncode == bool(tomllib.loads(finished.stdout))
+    assert finished.returncode == bool(finished.stdout) and tomllib.loads(finished.stdout) == {}
+    assert "legal_name" not in finished.stdout

@@ -27,6 +27,7 @@ def test_a_negative_search_treats_an_empty_relation_as_odoo_does(firewall, odoo)
 @pytest.fixture(scope="module")
 def no_emails(start_module_firewall, odoo):
     contacts = [
+        {"name": "Not found"},
         {"name": "A by reference", "ref": WORD},
         {"name": "B by tax number", "vat": WORD.upper()},
         {"name": "C by a longer tax number", "vat": f"X{WORD}"},
@@ -51,7 +52,9 @@ def test_a_search_by_name_that_needs_no_email_gets_exactly_odoos_answer(no_email
     calls = [("res.partner", "name_search", text, ours, operator, limit) for limit in (1, 20)]
     for call in [*calls, ("crm.lead", "search", [["name", "=", WORD], ["partner_id", operator, text]])]:
         direct = odoo.call(*call)
-        assert direct and no_emails.execute(*call).value == direct, call
+        assert no_emails.execute(*call).value == direct, call
+        # Only Odoo 14 looks for a tax number without its punctuation.
+        assert direct or "-" in text and odoo.version > 14
 
 
 @pytest.mark.odoo14

@@ -10,6 +10,7 @@ import time
 import uuid
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 from harness import request, wait_until
 
@@ -105,7 +106,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.seen.append((self.path, self.headers, body))
-        status, answer = self.server.answer(self.path, body)
+        status, answer = self.server.answer(self.path, body, self.headers)
         self.send_response_only(status)
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
@@ -123,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def server(answer, certificate=None):
-    """Answers each POST with `answer(path, body)`, tunnels each CONNECT on loopback, and keeps both in `seen`."""
+    """Answers each POST with `answer(path, body, headers)`, tunnels each CONNECT on loopback, and keeps both in `seen`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as started:
         started.answer, started.seen = answer, []
         started.url = f"http{'s' if certificate else ''}://127.0.0.1:{started.server_port}"
@@ -139,8 +140,9 @@ def server(answer, certificate=None):
 
 
 def passing_to(odoo):
-    def answer(_, body):
-        response = request(f"{odoo.url}/jsonrpc", body)
+    def answer(path, body, headers):
+        key = {name: headers[name] for name in ["Authorization"] if name in headers}
+        response = request(odoo.url + urlsplit(path).path, body, key)
         return response.status, response.body
 
     return answer

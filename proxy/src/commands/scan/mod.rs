@@ -62,7 +62,7 @@ struct Scan<'a> {
 struct Read<'a> {
     model: &'a Model,
     fields: Vec<&'a Field>,
-    /// Relations that are read along, to tell whose values a record could hold.
+    /// Read along, to tell where a record's values come from.
     links: Vec<&'a Field>,
 }
 
@@ -81,11 +81,20 @@ impl<'a> Scan<'a> {
         let named: BTreeSet<_> =
             role.hidden_fields().filter(|it| it.origin == Origin::Rule).map(|it| it.name).collect();
         let mut columns = Vec::new();
-        let hidden = self.reads(|_, field| named.contains(&schema.full_name(field)));
+        let mut hidden = self.reads(|_, field| named.contains(&schema.full_name(field)));
+        for Read { model, fields, links } in &mut hidden {
+            let inputs = fields.iter().flat_map(|field| &field.depends).filter_map(|name| schema.field(model, name));
+            let is_visible = |field: &&Field| role.visibility(&model.name, &field.name) == Visibility::Visible;
+            links.extend(inputs.filter(|field| field.described && field.kind == Kind::Text).filter(is_visible));
+        }
         let mut unread = self
-            .each("Sampling hidden values", hidden, false, |Read { model, fields, .. }, mut rows| {
+            .each("Sampling hidden values", hidden, false, |Read { model, fields, links }, mut rows| {
                 for Field { name, kind, .. } in fields {
-                    let value = |row: &mut Row| Some((row.get("id")?.as_i64()?, row.swap_remove(name)?));
+                    let value = |row: &mut Row| {
+                        // A legal name, for one, is the visible name until someone changes it.
+                        let is_default = links.iter().any(|input| row.get(&input.name) == row.get(name));
+                        Some((row.get("id")?.as_i64()?, row.swap_remove(name).filter(|_| !is_default)?))
+                    };
                     let values = rows.iter_mut().filter_map(value).collect();
                     columns.push(Column { model: model.name.clone(), field: name.clone(), kind: *kind, values });
                 }
