@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::future::OptionFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinError;
 
@@ -29,7 +28,7 @@ pub struct MemoryBudget {
     modest_steps: Arc<Semaphore>,
     /// Lets one body at a time finish beyond the budget. Half-read bodies could otherwise wait for each other for ever.
     overflow: Arc<Semaphore>,
-    /// Where a body's user is known: one user holds at most half of `steps`.
+    /// One user or sender holds at most half of `steps`.
     shares: Arc<Shares>,
     modest_bytes: usize,
     large_bytes: usize,
@@ -37,7 +36,7 @@ pub struct MemoryBudget {
 }
 
 impl MemoryBudget {
-    /// `pressure` is on while a body waits.
+    /// `pressure` is on while a body within its owner's share waits.
     pub fn new(bytes: usize, pressure: Pressure) -> Self {
         let (all, pool) = (bytes / (STEP * COPIES), |permits| Arc::new(Semaphore::new(permits)));
         let (steps, modest_steps) = (all - all / 4, all / 4);
@@ -61,29 +60,6 @@ impl MemoryBudget {
         };
         size.next_multiple_of(STEP) as f64 / room.max(1) as f64
     }
-
-    /// A further share for a body of about `size`, and how many bytes it covers.
-    /// The part for modest bodies gives `rest` steps at once, so that half-read ones do not fill it.
-    async fn share(&self, size: usize, rest: usize, uid: Option<i64>) -> ([Option<OwnedSemaphorePermit>; 2], usize) {
-        let from = async |pool: &Arc<Semaphore>, count| Arc::clone(pool).acquire_many_owned(count as u32).await.ok();
-        let fits_modest = size <= MODEST_BODY && rest * STEP <= self.modest_bytes;
-        let step = async {
-            let own = OptionFuture::from(uid.map(|uid| self.shares.of(uid).acquire_owned())).await.and_then(Result::ok);
-            tokio::select! {
-                biased;
-                share = from(&self.steps, 1) => ([own, share], STEP),
-                share = from(&self.modest_steps, rest), if fits_modest => ([own, share], rest * STEP),
-            }
-        };
-        let share = async {
-            tokio::select! {
-                biased;
-                step = step => step,
-                share = from(&self.overflow, 1_usize) => ([share, None], usize::MAX),
-            }
-        };
-        self.pressure.wait_for(share).await
-    }
 }
 
 /// A body is larger than its limit.
@@ -96,7 +72,7 @@ pub struct BodyBuffer<'a> {
     limit: usize,
     announced: Option<usize>,
     is_believed: bool,
-    uid: Option<i64>,
+    owner: Option<i64>,
     only_chunk: Bytes,
     joined: Vec<u8>,
     shares: Vec<OwnedSemaphorePermit>,
@@ -115,7 +91,7 @@ impl<'a> BodyBuffer<'a> {
             limit,
             announced,
             is_believed: false,
-            uid: None,
+            owner: None,
             only_chunk,
             joined,
             shares,
@@ -123,9 +99,14 @@ impl<'a> BodyBuffer<'a> {
         })
     }
 
+    /// For a request, with the tag of its sender.
+    pub fn expect_request_of(&mut self, sender: i64) {
+        self.owner = Some(sender);
+    }
+
     /// For a reply to this user's call. Odoo is trusted, so the announced size takes its share and memory in one go.
     pub async fn expect_reply_for(&mut self, uid: i64) {
-        (self.is_believed, self.uid) = (true, Some(uid));
+        (self.is_believed, self.owner) = (true, Some(uid));
         self.cover(self.announced.unwrap_or_default()).await;
     }
 
@@ -150,12 +131,31 @@ impl<'a> BodyBuffer<'a> {
         Ok(())
     }
 
+    /// Also gives how many bytes it covers.
+    async fn further_share(&self, length: usize) -> ([Option<OwnedSemaphorePermit>; 2], usize) {
+        let MemoryBudget { steps, modest_steps, overflow, shares, modest_bytes, pressure, .. } = self.budget;
+        let from = async |pool: &Arc<Semaphore>, count| Arc::clone(pool).acquire_many_owned(count as u32).await.ok();
+        let own = async |owner: Option<i64>| match owner {
+            Some(owner) => from(&shares.of(owner), 1_usize).await,
+            None => None,
+        };
+        // A request takes all that it lacks at once from the modest part, so that half-read ones do not fill it.
+        let (modest_owner, rest) = match self.announced {
+            _ if self.is_believed => (self.owner, 1),
+            announced => (None, announced.unwrap_or_default().saturating_sub(self.covered).div_ceil(STEP).max(1)),
+        };
+        let is_modest = self.announced.unwrap_or(length) <= MODEST_BODY && rest * STEP <= *modest_bytes;
+        tokio::select! {
+            biased;
+            step = async { [own(self.owner).await, pressure.wait_for(from(steps, 1)).await] } => (step, STEP),
+            all = async { [own(modest_owner).await, from(modest_steps, rest).await] }, if is_modest => (all, rest * STEP),
+            share = from(overflow, 1) => ([share, None], usize::MAX),
+        }
+    }
+
     async fn cover(&mut self, length: usize) {
         while self.covered < length {
-            // A reply takes its steps one by one, as each counts against its user's share.
-            let announced = self.announced.filter(|_| self.uid.is_none()).unwrap_or_default();
-            let rest = announced.saturating_sub(self.covered).div_ceil(STEP).max(1);
-            let (shares, bytes) = Box::pin(self.budget.share(self.announced.unwrap_or(length), rest, self.uid)).await;
+            let (shares, bytes) = Box::pin(self.further_share(length)).await;
             self.shares.extend(shares.into_iter().flatten());
             self.covered = self.covered.saturating_add(bytes);
         }
@@ -234,6 +234,18 @@ mod tests {
         let mut crowd = [(); 40].map(|()| buffer(&budget, MIB));
         let started = crowd.iter_mut().map(|body| takes(body, STEP)).filter(|has_room| *has_room).count();
         assert!(started > 0 && crowd.iter_mut().take(started).all(|body| takes(body, MIB - STEP)));
+    }
+
+    #[test]
+    fn one_senders_unfinished_requests_leave_room_for_anothers() {
+        let budget = MemoryBudget::new(16 * MIB * COPIES, Pressure::default());
+        let request = |sender, size, arrived| {
+            let mut body = buffer(&budget, size);
+            body.expect_request_of(sender);
+            takes(&mut body, arrived).then_some(body)
+        };
+        let _held = Vec::from_iter(std::iter::from_fn(|| request(1, MIB, STEP)));
+        assert!(request(2, 5 * MIB, 5 * MIB).is_some());
     }
 
     #[test]

@@ -13,7 +13,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
@@ -26,15 +26,25 @@ use crate::limits::{ALL_USERS, CONNECTIONS, HEADER_BYTES, HEADER_TIME};
 
 /// How long a connection over the limit has to ask for its refusal.
 const TIME_TO_REFUSE: Duration = Duration::from_millis(100);
+/// A client that finds the queue full tries again only after a second. The system may grant less.
+const BACKLOG: u32 = 65_535;
 
 pub async fn serve(address: SocketAddr, gate: Gate) -> anyhow::Result<()> {
-    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let listener = listen(address).with_context(|| format!("cannot listen on {address}"))?;
     eprintln!("listening on http://{}{}", listener.local_addr()?, gate.path());
     tokio::select! {
         () = accept(listener, Arc::new(gate)) => Ok(()),
         // The firewall finishes any write that it has received, so there is nothing to wait for.
         outcome = termination() => Ok(outcome?),
     }
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // On Windows this would let another process take the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
 }
 
 struct Connection {

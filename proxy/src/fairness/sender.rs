@@ -1,6 +1,6 @@
 //! Tells senders apart before a request has been read and its credentials checked.
 //!
-//! The tag proves nothing. A sender who varies it only makes their own calls give way to each other.
+//! The tag proves nothing. A sender who varies it can start more bodies, but no more calls: those count by login.
 
 use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
@@ -16,20 +16,21 @@ tokio::task_local! {
     static SENDER: Cell<Option<Tag>>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Tag(u64);
+pub(super) type Tag = i64;
 
 /// Runs a request, whose sender is unknown until `note_sender`.
 pub fn with_sender<F: Future>(request: F) -> impl Future<Output = F::Output> {
     SENDER.scope(Cell::default(), request)
 }
 
-/// `start` is the first piece of the body.
-pub fn note_sender(headers: &HeaderMap, start: &[u8]) {
+/// `start` is the first piece of the body. All requests without credentials get the same tag.
+pub fn note_sender(headers: &HeaderMap, start: &[u8]) -> Tag {
     static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     let in_headers = || Some(headers.get(AUTHORIZATION).or_else(|| headers.get(COOKIE))?.as_bytes());
-    let tag = in_headers().or_else(|| credentials_in(start)).map(|credentials| Tag(HASHER.hash_one(credentials)));
+    let tag =
+        in_headers().or_else(|| credentials_in(start)).map(|credentials| HASHER.hash_one(credentials).cast_signed());
     let _ = SENDER.try_with(|sender| sender.set(tag));
+    tag.unwrap_or_default()
 }
 
 pub(super) fn current() -> Option<Tag> {

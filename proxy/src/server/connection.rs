@@ -180,7 +180,7 @@ async fn read_body(
             .map_err(|_| too_slow())?;
         let Some(chunk) = chunk.map_err(|_| cut_short())? else { break };
         if std::mem::take(&mut is_first) {
-            note_sender(&session.req_header().headers, &chunk);
+            buffer.expect_request_of(note_sender(&session.req_header().headers, &chunk));
         }
         let (allowance, arrived) = (transfer_time(chunk.len()), Instant::now());
         let stored = seat.wait_for(timeout(LONGEST_WAIT_FOR_MEMORY, buffer.push(chunk))).await?;

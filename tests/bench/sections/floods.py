@@ -82,6 +82,7 @@ def floods(database: str, uid: int, key: str) -> list[Flood]:
         Flood("small dense bodies", 300, search("wrong", dense, 3_500)),
         Flood("unfinished headers", 3000, unfinished_head, stalls=True),
         Flood("unfinished bodies", 3000, post("/jsonrpc", b" " * 100_000, padding, length=32 * MIB), stalls=True),
+        Flood("unfinished bodies of 1 MB", 1000, post("/jsonrpc", b" " * 100_000, length=MIB), stalls=True),
         Flood("unfinished headers, at the console", 1000, unfinished_head, stalls=True, listener="admin"),
         Flood("unfinished forms", 1000, post("/login", b" " * 100_000, length=MIB), stalls=True, listener="admin"),
         Flood("slow calls", 2000, slow_call(["x"]), stalls=True),

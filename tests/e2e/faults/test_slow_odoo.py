@@ -61,7 +61,7 @@ def long_count(client, size, word="x"):
 
 
 @pytest.mark.parametrize(("protocol", "size"), [("api", 900_000), ("xmlrpc", 2_000_000), ("jsonrpc", 900_000)])
-def test_a_logins_large_calls_queue_for_memory_until_another_login_needs_it(start_firewall, relay, protocol, size):
+def test_a_logins_large_calls_queue_for_memory_and_leave_some_for_another_login(start_firewall, relay, protocol, size):
     firewall, calls = start_firewall(POLICY, upstream=relay.url), 20_000_000 // size
     greedy, other = firewall.client(protocol), firewall.client(protocol, "admin")
     assert count(greedy).value == count(other).value == 1
