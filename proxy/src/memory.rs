@@ -1,6 +1,7 @@
 //! A cap on the bytes that large bodies hold at one time.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -14,6 +15,9 @@ const SMALL_BODY: usize = 64 * 1024;
 
 /// Bodies up to this size have a part of the budget to themselves, so they do not queue behind huge ones.
 pub const MODEST_BODY: usize = MIB;
+
+/// A shorter pause in a body is no stall.
+const GRACE: Duration = Duration::from_millis(250);
 
 /// A body takes its share in steps of this size, as it arrives: announcing a large one holds nothing.
 const STEP: usize = 128 * 1024;
@@ -129,6 +133,19 @@ impl<'a> BodyBuffer<'a> {
             self.joined.extend_from_slice(&chunk);
         }
         Ok(())
+    }
+
+    /// Ends once this body has held memory for a while, and another sender's request waits for room.
+    pub async fn in_the_way(&self) {
+        if self.shares.is_empty() {
+            return std::future::pending().await;
+        }
+        loop {
+            Box::pin(tokio::time::sleep(GRACE)).await;
+            if self.budget.pressure.is_on() {
+                return;
+            }
+        }
     }
 
     /// Also gives how many bytes it covers.

@@ -174,10 +174,13 @@ async fn read_body(
     let mut behind_since = Instant::now();
     let mut is_first = true;
     while !session.is_body_done() {
-        let chunk = seat
-            .wait_since(behind_since, timeout_at(behind_since + BODY_TIME, session.read_request_body()))
-            .await?
-            .map_err(|_| too_slow())?;
+        let chunk = tokio::select! {
+            biased;
+            chunk = seat.wait_since(behind_since, timeout_at(behind_since + BODY_TIME, session.read_request_body())) => {
+                chunk?.map_err(|_| too_slow())?
+            }
+            () = buffer.in_the_way() => return Err(stalled()),
+        };
         let Some(chunk) = chunk.map_err(|_| cut_short())? else { break };
         if std::mem::take(&mut is_first) {
             buffer.expect_request_of(note_sender(&session.req_header().headers, &chunk));
@@ -233,6 +236,10 @@ fn cut_short() -> Failure {
 fn too_slow() -> Failure {
     let message = format!("The body arrived at under {} KiB a second. Send it again.", SLOWEST_TRANSFER / 1024);
     Failure { status: Some(408), ..Failure::bad_request(message) }
+}
+
+fn stalled() -> Failure {
+    Failure::rate_limited("The body stalled while other requests waited for its memory. Nothing ran. Try again.", 1)
 }
 
 fn too_busy() -> Failure {
