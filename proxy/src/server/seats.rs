@@ -14,6 +14,8 @@ use crate::fairness::Pressure;
 const TIME_TO_LEAVE: Duration = Duration::from_millis(5);
 /// A shorter wait is no stall. A request that has arrived whole is not even readable at once.
 const GRACE: Duration = Duration::from_millis(100);
+/// One in this many seats. Cleared one by one, each would wait for another thread, and a crowd would queue for seconds.
+const CLEARED_AT_ONCE: usize = 16;
 
 pub(super) struct Seats {
     free: Arc<Semaphore>,
@@ -46,13 +48,18 @@ impl Seats {
 
     async fn clear_one(self: &Arc<Self>) -> Seat {
         let mut permit = Arc::clone(&self.free).try_acquire_owned().ok();
+        let mut others = self.count / CLEARED_AT_ONCE;
         while permit.is_none() {
             self.is_wanted.store(true, SeqCst);
-            self.call_to_leave.notify_one();
+            (0..=std::mem::take(&mut others)).for_each(|_| self.call_to_leave.notify_one());
             permit = timeout(TIME_TO_LEAVE, Arc::clone(&self.free).acquire_owned()).await.ok().and_then(Result::ok);
         }
         self.is_wanted.store(false, SeqCst);
         Seat { seats: Arc::clone(self), _permit: permit, is_lost: false }
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.is_wanted.load(SeqCst) || self.free.available_permits() < self.count / CLEARED_AT_ONCE
     }
 
     async fn called_to_leave(&self, waiting_since: Instant) {
@@ -83,7 +90,7 @@ impl Seat {
             tokio::select! {
                 biased;
                 outcome = &mut client => return Ok(outcome),
-                () = self.seats.called_to_leave(since) => self.is_lost = self.seats.is_wanted.load(SeqCst),
+                () = self.seats.called_to_leave(since) => self.is_lost = self.seats.is_crowded(),
             }
         }
         Err(Crowded(self.seats.count))

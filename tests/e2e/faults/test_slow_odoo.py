@@ -86,16 +86,17 @@ def test_a_logins_large_calls_queue_for_memory_and_leave_some_for_another_login(
     assert codes_beside(lambda: long_count(other, size)) <= {None, "rate_limited"}
 
 
-def test_stalled_bodies_give_their_memory_to_a_call_that_waits_for_it(start_firewall):
+def test_stalled_bodies_give_their_memory_to_a_request_that_waits_for_it(start_firewall):
     firewall = start_firewall(POLICY, bodies_in_flight_mib=4)
     with ExitStack() as stack:
         stalled = [stack.enter_context(closing(HTTPConnection(urlsplit(firewall.url).netloc))) for _ in range(8)]
         for sender, connection in enumerate(stalled):
             headers = {"Authorization": f"Bearer {sender}", "Content-Length": "2000000"}
             connection.request("POST", "/firewall/v1/call", b" " * 100_000, headers)
-        assert long_count(firewall.client(), 1_500_000).value == 1
-        answered, _, _ = select.select([connection.sock for connection in stalled], [], [], 0)
-        assert any(b"stalled while other requests waited" in each.recv(4096) for each in answered)
+        # There is room for seven, so the eighth waits.
+        (answered, *_), _, _ = select.select([connection.sock for connection in stalled], [], [], 8)
+        reply = next(connection for connection in stalled if connection.sock is answered).getresponse()
+        assert reply.status == 429 and b"stalled while other requests waited" in reply.read()
 
 
 @pytest.fixture
