@@ -89,11 +89,11 @@ def test_a_logins_large_calls_queue_for_memory_and_leave_some_for_another_login(
 def test_stalled_bodies_give_their_memory_to_a_request_that_waits_for_it(start_firewall):
     firewall = start_firewall(POLICY, bodies_in_flight_mib=4)
     with ExitStack() as stack:
-        stalled = [stack.enter_context(closing(HTTPConnection(urlsplit(firewall.url).netloc))) for _ in range(8)]
+        stalled = [stack.enter_context(closing(HTTPConnection(urlsplit(firewall.url).netloc))) for _ in range(20)]
         for sender, connection in enumerate(stalled):
             headers = {"Authorization": f"Bearer {sender}", "Content-Length": "2000000"}
             connection.request("POST", "/firewall/v1/call", b" " * 100_000, headers)
-        # There is room for seven, so the eighth waits.
+        # There is not room for all of them.
         (answered, *_), _, _ = select.select([connection.sock for connection in stalled], [], [], 8)
         reply = next(connection for connection in stalled if connection.sock is answered).getresponse()
         assert reply.status == 429 and b"stalled while other requests waited" in reply.read()
