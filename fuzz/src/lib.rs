@@ -10,6 +10,8 @@ pub mod oracle;
 #[path = "../../rules/tests/engine/world.rs"]
 pub mod world;
 
+#[path = "../../proxy/src/fairness/mod.rs"]
+pub mod fairness;
 #[path = "../../proxy/src/limits.rs"]
 pub mod limits;
 #[path = "../../proxy/src/memory.rs"]
