@@ -43,7 +43,10 @@ impl Health {
             return Err(problem);
         }
         let Looks { last, odoo } = &mut *self.looks.lock().await;
-        if let Some((_, found)) = last.as_ref().filter(|(at, _)| at.elapsed() < TRUSTED_FOR) {
+        if let Some((at, found)) = last.as_ref()
+            && at.elapsed() < TRUSTED_FOR
+            && (found.is_err() || gateway.store.failure().is_none())
+        {
             return found.clone();
         }
         let found = tokio::try_join!(odoo.look(gateway, &self.state), store_answers(gateway)).map(drop);

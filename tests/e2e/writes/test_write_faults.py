@@ -125,7 +125,9 @@ class Storm:
                 reply = client.execute(write.model, write.method, write.argument, headers=keyed(write.key))
             except (OSError, http.client.HTTPException):
                 reply = None
-            if reply is not None and reply.code in (None, *self.final_codes):
+            # Odoo's own errors are not final: Odoo 14 can fail when it repeats a transaction after a conflict.
+            # Its objection to a second confirmation or posting never ends, and so fails the test.
+            if reply is not None and (reply.error is None or reply.code in self.final_codes):
                 self.answered.release()
                 return reply
             time.sleep(0.2)
@@ -162,7 +164,6 @@ def test_no_write_happens_twice_or_gets_a_wrong_outcome(request, start_firewall,
             assert {reply.code for reply in replies} == {"outcome_unknown"}, write
             continue
         assert (last["outcome"], last["writes"][0]["ids"]) == ("committed", records), write
-        # Odoo objects to a second confirmation or posting.
         results = [reply.value for reply in replies]
         assert write.method != "create" or [one(result) for result in results] == records * RACERS, write
     keys = [write.key for write in writes]
