@@ -1,21 +1,16 @@
-//! A reverse proxy and policy firewall in front of Odoo.
+//! A reverse proxy and policy firewall in front of Odoo. [`api`] is the place to start reading.
+//!
+//! Each module imports only from those before it in this order: `odoo`, `protocol`, `policy`, `auth`, `audit`, `call`,
+//! `write`, `api`, `admin`, `cli`.
 
-pub mod budgets;
-pub mod commands;
-pub mod console;
-pub mod fairness;
-pub mod front;
-pub mod history;
-pub mod identity;
-pub mod limits;
-pub mod memory;
-pub mod metrics;
+pub mod admin;
+pub mod api;
+pub mod audit;
+pub mod auth;
+pub mod call;
+pub mod cli;
 pub mod odoo;
-pub mod operations;
-pub mod origin;
-pub mod outcome;
-pub mod pipeline;
-pub mod schema;
+pub mod policy;
+pub mod protocol;
 pub mod server;
-pub mod wire;
-pub mod writes;
+pub mod write;

@@ -1,8 +1,8 @@
 //! The parsers of requests, on tables of cases and on generated input.
 
-use odoo_firewall::limits::NESTING;
-use odoo_firewall::wire::strict_json;
-use odoo_firewall::wire::xmlrpc::{read_call, write_result};
+use odoo_firewall::protocol::limits::NESTING;
+use odoo_firewall::protocol::strict_json;
+use odoo_firewall::protocol::xmlrpc::{read_call, write_result};
 use odoo_firewall_rules::Code;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

@@ -146,7 +146,7 @@ impl Caller {
         if let Some(key) = sending.idempotency_key {
             request = request.header("idempotency-key", key);
         }
-        if let Some(login) = odoo_firewall_outbound::proxy_login(&endpoint.url, endpoint.proxy.as_ref()) {
+        if let Some(login) = odoo_firewall_net::outbound::proxy_login(&endpoint.url, endpoint.proxy.as_ref()) {
             request = request.header(PROXY_AUTHORIZATION, login);
         }
         request.body(Full::new(body))

@@ -13,7 +13,7 @@ use http::HeaderValue;
 use http_body_util::Full;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use odoo_firewall_outbound::{Connector, Proxy, Trust, connector};
+use odoo_firewall_net::outbound::{Connector, Proxy, Trust, connector};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
-use odoo_firewall_outbound::{Trust, proxy_for};
+use odoo_firewall_net::outbound::{Trust, proxy_for};
 use url::Url;
 
 use crate::firewall::{Credentials, Endpoint};

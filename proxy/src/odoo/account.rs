@@ -89,15 +89,22 @@ impl Account {
         asked.await?.map(drop)
     }
 
-    /// Whether Odoo can run a call. Asking for its version would not show that its database is down.
+    /// Whether Odoo can run a call. Hosted Odoo counts calls, so one is made only in doubt.
+    ///
+    /// Asking for the version would not show that the database is down, nor a gateway's page that comes as a result.
     pub async fn require_answers(&self) -> Result<(), OdooError> {
         if self.odoo.seems_up().await {
             return Ok(());
         }
-        match self.send(&positional("res.users", "context_get", json!([]), json!({}))).await {
-            Err(OdooError::RateLimited { .. }) => Ok(()),
-            other => other.map(drop),
-        }
+        // The doubt stays if this call is given up.
+        self.odoo.doubt();
+        let own_login = json!([[self.credential().uid], ["login"]]);
+        let answer = self.call::<Vec<Value>>("res.users", "read", own_login, json!({})).await;
+        answer.map(drop).inspect_err(|error| {
+            if !matches!(error, OdooError::RateLimited { .. }) {
+                self.odoo.doubt();
+            }
+        })
     }
 
     pub async fn send(&self, call: &Call) -> Result<Reply, OdooError> {

@@ -12,7 +12,7 @@ use http::header::{ACCEPT_LANGUAGE, AUTHORIZATION, CONTENT_TYPE, HOST, PROXY_AUT
 use http::uri::PathAndQuery;
 use http::{HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use http_body_util::Full;
-use odoo_firewall_outbound::{Proxy, Trust, proxy_login};
+use odoo_firewall_net::outbound::{Proxy, Trust, proxy_login};
 use odoo_firewall_rules::{Call, Style, Version};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Serialize, Serializer};
@@ -197,6 +197,11 @@ impl Odoo {
             }
         }
         self.service("common", "version", &[(); 0], Sender::FIREWALL).await
+    }
+
+    /// For a caller who found that an answer was not Odoo's, or that none came.
+    pub fn doubt(&self) {
+        self.is_answering.store(false, Ordering::Relaxed);
     }
 
     /// Whether Odoo answered the last call on a model, and still takes connections. Finding out uses up no call.

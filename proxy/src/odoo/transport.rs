@@ -12,7 +12,10 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Body;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use odoo_firewall_outbound::{Connector, connector, is_tls_failure};
+use odoo_firewall_net::MIB;
+use odoo_firewall_net::fairness::{ClientLeft, Pressure, Shares, Turn, Turns, unless_client_leaves};
+use odoo_firewall_net::memory::{BodyBuffer, MemoryBudget, OverLimit};
+use odoo_firewall_net::outbound::{Connector, connector, is_tls_failure};
 use tokio::time::{sleep, timeout};
 use tower_service::Service;
 
@@ -20,9 +23,6 @@ use super::client::Settings;
 use super::error::OdooError;
 use super::pace::{LONGEST_QUEUE, RateLimit};
 use super::reply::Reply;
-use crate::fairness::{ClientLeft, Pressure, Shares, Turn, Turns, unless_client_leaves};
-use crate::limits::MIB;
-use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
 
 /// Shorter than any usual web server's keep-alive time: a write sent as the server closes has an unknown outcome.
 const IDLE_TIME: Duration = Duration::from_secs(2);

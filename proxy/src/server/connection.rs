@@ -8,6 +8,8 @@ use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
 use http::header::{CONTENT_LENGTH, EXPECT, SET_COOKIE, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderValue, Method, Response, Version, request, response};
+use odoo_firewall_net::fairness::note_sender;
+use odoo_firewall_net::memory::{BodyBuffer, MemoryBudget, OverLimit};
 use odoo_firewall_rules::Code;
 use pingora_core::ErrorType;
 use pingora_core::protocols::Stream;
@@ -17,31 +19,29 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::seats::{Crowded, Seat};
 use super::socket;
-use crate::fairness::note_sender;
-use crate::limits::{BODY_TIME, HEADER_BYTES, HEADER_TIME, LONGEST_STALL, MIB, SLOWEST_TRANSFER};
-use crate::memory::{BodyBuffer, MemoryBudget, OverLimit};
-use crate::outcome::Failure;
+use crate::protocol::Failure;
+use crate::protocol::limits::{BODY_TIME, HEADER_BYTES, HEADER_TIME, LONGEST_STALL, MIB, SLOWEST_TRANSFER};
 
 const LONGEST_WAIT_FOR_MEMORY: Duration = Duration::from_secs(30);
 /// A response that has not advanced by this much has stalled.
 const PIECE: usize = 256 * 1024;
 
 /// What stays the same from one request of a connection to the next.
-pub(super) struct Visitor {
-    pub(super) address: IpAddr,
-    pub(super) uses_tls: bool,
-    pub(super) seat: Seat,
+pub struct Visitor {
+    pub address: IpAddr,
+    pub uses_tls: bool,
+    pub seat: Seat,
 }
 
 /// A connection on which a request's headers have come.
-pub(super) struct Connection<'a> {
+pub struct Connection<'a> {
     session: ServerSession,
     visitor: &'a mut Visitor,
 }
 
 impl<'a> Connection<'a> {
     /// `None` when the connection is of no more use.
-    pub(super) async fn next_request(stream: Stream, visitor: &'a mut Visitor) -> Option<Self> {
+    pub async fn next_request(stream: Stream, visitor: &'a mut Visitor) -> Option<Self> {
         let mut session = ServerSession::new_http1(stream);
         // pingora's timeouts apply to each read, so a client that sends a byte at a time would never reach them.
         session.set_keepalive(Some(0));
@@ -63,38 +63,38 @@ impl<'a> Connection<'a> {
         None
     }
 
-    pub(super) fn head(&self) -> &request::Parts {
+    pub fn head(&self) -> &request::Parts {
         self.session.req_header()
     }
 
-    pub(super) fn peer(&self) -> IpAddr {
+    pub fn peer(&self) -> IpAddr {
         self.visitor.address
     }
 
     /// The message that refuses headers over the limit.
-    pub(super) fn head_too_large(&self) -> Option<String> {
+    pub fn head_too_large(&self) -> Option<String> {
         let head = self.session.req_header();
         let header_bytes: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
         (header_bytes + head.raw_path().len() > HEADER_BYTES).then(oversized_head)
     }
 
-    pub(super) async fn read_body(&mut self, budget: &MemoryBudget, limit: usize) -> Result<Bytes, Failure> {
+    pub async fn read_body(&mut self, budget: &MemoryBudget, limit: usize) -> Result<Bytes, Failure> {
         if let Some(message) = self.head_too_large() {
             return Err(Failure { status: Some(431), ..Failure::refused(Code::TooLarge, message) });
         }
         read_body(&mut self.session, &mut self.visitor.seat, budget, limit).await
     }
 
-    pub(super) fn close_afterwards(&mut self) {
+    pub fn close_afterwards(&mut self) {
         self.session.set_keepalive(None);
     }
 
-    pub(super) fn is_seat_wanted(&self) -> bool {
+    pub fn is_seat_wanted(&self) -> bool {
         self.visitor.seat.is_wanted()
     }
 
     /// Waits until the client closes the connection, or sends more. Says whether it closed it.
-    pub(super) async fn is_closed(&mut self) -> bool {
+    pub async fn is_closed(&mut self) -> bool {
         let outcome = self.session.read_body_or_idle(true).await;
         // pingora has taken a byte of the next request, if that is what came.
         self.close_afterwards();
@@ -102,7 +102,7 @@ impl<'a> Connection<'a> {
     }
 
     /// Gives the socket back if it can take another request.
-    pub(super) async fn respond(mut self, response: Response<Bytes>) -> Option<Stream> {
+    pub async fn respond(mut self, response: Response<Bytes>) -> Option<Stream> {
         let (mut head, mut body) = response.into_parts();
         head.headers.insert(CONTENT_LENGTH, body.len().into());
         if head.headers.contains_key(SET_COOKIE) && self.is_encrypted() {
@@ -128,7 +128,7 @@ impl<'a> Connection<'a> {
     }
 
     /// After an error the last chunk is never sent, so the client knows that its file is not whole.
-    pub(super) async fn respond_in_pieces(
+    pub async fn respond_in_pieces(
         mut self,
         mut head: response::Parts,
         mut pieces: BoxStream<'static, anyhow::Result<Vec<u8>>>,

@@ -16,20 +16,20 @@ use tokio::time::{sleep, timeout};
 
 use super::connection::{Connection, Visitor};
 use super::seats::{Seat, Seats};
-use crate::limits::HANDSHAKE_TIME;
+use crate::protocol::limits::HANDSHAKE_TIME;
 
 const BACKLOG: u32 = 65_535;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
-pub(super) trait Service: Send + Sync + 'static {
+pub trait Service: Send + Sync + 'static {
     /// Answers a request whose headers have come, and gives the socket back if it can take another.
     fn answer(&self, connection: Connection<'_>) -> impl Future<Output = Option<Stream>> + Send;
 }
 
-pub(super) struct Listener<S> {
-    pub(super) service: S,
-    pub(super) tls: Option<Acceptor>,
-    pub(super) seats: Arc<Seats>,
+pub struct Listener<S> {
+    pub service: S,
+    pub tls: Option<Acceptor>,
+    pub seats: Arc<Seats>,
 }
 
 /// A thread that serves connections. Each of them holds a clone of `users`, so that its count is the thread's load.
@@ -49,7 +49,7 @@ impl Worker {
 
 impl<S: Service> Listener<S> {
     /// Serves until the process ends.
-    pub(super) fn start(self, name: &str, address: SocketAddr, threads: usize) -> io::Result<()> {
+    pub fn start(self, name: &str, address: SocketAddr, threads: usize) -> io::Result<()> {
         let first = Worker::start(name)?;
         let runtime = first.runtime.clone();
         let others = (1..threads).map(|_| Worker::start(name));

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
+use odoo_firewall_net::fairness::Pressure;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep_until, timeout};
-
-use crate::fairness::Pressure;
 
 /// How long one connection is given to leave before the next is asked.
 const TIME_TO_LEAVE: Duration = Duration::from_millis(5);
@@ -17,7 +16,7 @@ const GRACE: Duration = Duration::from_millis(100);
 /// One in this many seats. Cleared one by one, each would wait for another thread, and a crowd would queue for seconds.
 const CLEARED_AT_ONCE: usize = 16;
 
-pub(super) struct Seats {
+pub struct Seats {
     free: Arc<Semaphore>,
     count: usize,
     /// Wakes its waiters in the order in which they came.
@@ -26,7 +25,7 @@ pub(super) struct Seats {
     pressure: Pressure,
 }
 
-pub(super) struct Seat {
+pub struct Seat {
     seats: Arc<Seats>,
     _permit: Option<OwnedSemaphorePermit>,
     is_lost: bool,
@@ -34,15 +33,15 @@ pub(super) struct Seat {
 
 /// A connection must close, to make room. It holds the number of seats.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Crowded(pub(super) usize);
+pub struct Crowded(pub usize);
 
 impl Seats {
-    pub(super) fn new(count: usize, pressure: Pressure) -> Arc<Self> {
+    pub fn new(count: usize, pressure: Pressure) -> Arc<Self> {
         let free = Arc::new(Semaphore::new(count));
         Arc::new(Self { free, count, call_to_leave: Notify::new(), is_wanted: AtomicBool::new(false), pressure })
     }
 
-    pub(super) async fn take(self: &Arc<Self>) -> Seat {
+    pub async fn take(self: &Arc<Self>) -> Seat {
         self.pressure.wait_for(self.clear_one()).await
     }
 
@@ -70,21 +69,17 @@ impl Seats {
 
 impl Seat {
     /// Whether a new connection waits for a seat.
-    pub(super) fn is_wanted(&self) -> bool {
+    pub fn is_wanted(&self) -> bool {
         self.seats.is_wanted.load(SeqCst)
     }
 
     /// Waits for the client, unless the seat is needed first. A call that is running never loses its seat.
-    pub(super) async fn wait_for<T>(&mut self, client: impl Future<Output = T>) -> Result<T, Crowded> {
+    pub async fn wait_for<T>(&mut self, client: impl Future<Output = T>) -> Result<T, Crowded> {
         self.wait_since(Instant::now(), client).await
     }
 
     /// The same, for a client that has already been too slow for some time.
-    pub(super) async fn wait_since<T>(
-        &mut self,
-        since: Instant,
-        client: impl Future<Output = T>,
-    ) -> Result<T, Crowded> {
+    pub async fn wait_since<T>(&mut self, since: Instant, client: impl Future<Output = T>) -> Result<T, Crowded> {
         let mut client = pin!(client);
         while !self.is_lost {
             tokio::select! {

@@ -24,8 +24,8 @@ impl Certificate {
         Ok(Self { current: ArcSwap::from_pointee(read(&chain, &key)?), chain, key })
     }
 
-    pub(super) fn acceptor(self: Arc<Self>) -> Result<Acceptor, rustls::Error> {
-        let builder = ServerConfig::builder_with_provider(Arc::new(odoo_firewall_outbound::cryptography()));
+    pub fn acceptor(self: Arc<Self>) -> Result<Acceptor, rustls::Error> {
+        let builder = ServerConfig::builder_with_provider(Arc::new(odoo_firewall_net::outbound::cryptography()));
         let configuration =
             builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_cert_resolver(self);
         Ok(Acceptor::from_server_config(Arc::new(configuration)))
@@ -60,7 +60,7 @@ fn read(chain: &Path, key: &Path) -> anyhow::Result<CertifiedKey> {
     let certificates = certificates("--tls-cert", chain)?;
     let private = PrivateKeyDer::from_pem_slice(&pem("--tls-key", key)?)
         .map_err(|_| anyhow!("{} holds no unencrypted private key in PEM form; correct --tls-key", key.display()))?;
-    CertifiedKey::from_der(certificates, private, &odoo_firewall_outbound::cryptography())
+    CertifiedKey::from_der(certificates, private, &odoo_firewall_net::outbound::cryptography())
         .with_context(|| format!("--tls-key is not the key of the first certificate in {}", chain.display()))
 }
 
