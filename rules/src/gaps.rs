@@ -9,7 +9,7 @@ use crate::pattern::{Pattern, split_member};
 use crate::policy::PolicyError;
 use crate::role::Visibility;
 use crate::rules::Rules;
-use crate::schema::{Field, FieldId, Model};
+use crate::schema::{Field, FieldId, Kind, Model};
 use crate::shipped::shipped;
 
 /// What a model's Python class says, and Odoo's API does not.
@@ -108,7 +108,13 @@ impl Rules {
         let (schema, packs) = (self.schema(), &shipped()?.packs);
         let visible = |model: &Model| {
             let is_visible = |field: &&Field| role.visibility(&model.name, &field.name) == Visibility::Visible;
-            schema.fields(model).filter(|field| schema.source(field).is_none()).filter(is_visible).collect::<Vec<_>>()
+            let is_column = |field: &&Field| {
+                let is_bookkeeping =
+                    field.name == "id" || field.name.starts_with("create_") || field.name.starts_with("write_");
+                field.stored && field.kind != Kind::One2many && schema.source(field).is_none() && !is_bookkeeping
+            };
+            let is_own = |field: &&Field| is_column(field) || field.name.starts_with("x_");
+            schema.fields(model).filter(is_own).filter(is_visible).collect::<Vec<_>>()
         };
         let packs = section.packs.iter().filter_map(|name| packs.get_key_value(&**name));
         let beside = packs.map(|(name, pack)| {

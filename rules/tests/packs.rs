@@ -163,6 +163,13 @@ fn a_model_is_closed_on_the_versions_that_require_the_field_it_lacks() {
 }
 
 #[test]
+fn a_key_or_a_value_is_judged_by_its_models_name() {
+    let names = ["shop.api.key.key", "x.token.x_value", "x.page.key", "x.score.value"];
+    let role = role_beside_packs(SECRETS, "", "19", &names);
+    assert_eq!(names.map(|name| visibility(&role, name) == Visibility::Hidden), [true, true, false, false]);
+}
+
+#[test]
 fn undeclared_copies_go_with_their_source() {
     for (pack, version, copies) in [
         ("hr-private", "14", &["account.analytic.line.amount", "resource.calendar.leaves.name"][..]),

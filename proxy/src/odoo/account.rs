@@ -155,7 +155,9 @@ impl Account {
             Err(error) if error.is_access_denied() => true,
             Err(_) => return outcome,
         };
-        self.key.is_refused.store(is_refused, Ordering::Relaxed);
+        if !self.key.is_refused.swap(is_refused, Ordering::Relaxed) && is_refused {
+            tracing::error!("{KEY_REFUSED}");
+        }
         outcome.map_err(|_| OdooError::NotSent(KEY_REFUSED.to_owned()))
     }
 

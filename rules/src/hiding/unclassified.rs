@@ -38,10 +38,11 @@ impl Unclassified {
             |model: &Model| model.view && !is_listed(model) && !tables.iter().any(|it| it.matches(&model.name));
         let is_column = |field: &&Field| field.stored && field.name != "id" && field.name != LABEL;
         let looks_secret = |field: &&Field| {
-            matches!(field.kind, Kind::Text | Kind::Binary | Kind::Other) && {
-                let name = field.name.to_lowercase();
-                secret_names.iter().any(|pattern| pattern.matches(&name))
-            }
+            // A `key` or a `value` is whatever its model is named for.
+            let is_vague = matches!(field.name.trim_start_matches("x_"), "key" | "value");
+            let name = if is_vague { schema[field.model].name.replace('.', "_") } else { field.name.to_lowercase() };
+            matches!(field.kind, Kind::Text | Kind::Binary | Kind::Other)
+                && secret_names.iter().any(|pattern| pattern.matches(&name))
         };
 
         let mut found = Self::default();

@@ -41,6 +41,12 @@ def test_the_main_job_runs_under_the_built_in_policy(firewall, all_apps):
     guard.run("audit", "verify")
 
 
+def test_the_built_in_policy_stores_no_code_that_odoo_would_run(firewall):
+    goal = {"name": "Wages", "computation_mode": "python", "compute_code": "result = 1"}
+    reply = firewall().client(login="admin").call("gamification.goal.definition", "create", vals_list=goal)
+    assert reply.code == "model_not_allowed"
+
+
 @pytest.mark.parametrize("policy", [None, EVERY_PACK], ids=["built-in", "every pack"])
 def test_check_finds_no_fault(firewall, policy):
     assert "The policy is valid" in firewall(policy, serve=False).run("check").stdout

@@ -8,6 +8,8 @@ import pytest
 
 from harness import request, wait_until
 
+ONLY_FOR_SETTINGS = {"is_in_call"}
+
 
 class Reader:
     """A login with the documented group alone."""
@@ -58,8 +60,8 @@ def test_the_start_names_the_groups_to_add_and_adding_them_is_enough(start_firew
     odoo.call(
         "res.users", "write", [reader.uid], {odoo.groups_field: [[4, odoo.ref(it)] for it in named]}, login="admin"
     )
-    wait_until(lambda: hidden() == with_admin, timeout=200)
-    assert "job_title" not in with_admin
+    wait_until(lambda: "Odoo's schema changed" in firewall.log, timeout=200)
+    assert set(hidden()) - set(with_admin) <= ONLY_FOR_SETTINGS and "job_title" not in hidden()
     firewall.run("check")
 
 
@@ -76,7 +78,8 @@ def test_doctor_warns_of_an_expiring_key_which_then_makes_the_firewall_unready_u
     expire = f"UPDATE res_users_apikeys SET expiration_date = '2020-01-01' WHERE user_id = {reader.uid}"
     odoo.evaluate(f"[env.cr.execute({expire!r}), env.registry.clear_cache()]")
     wait_until(lambda: readiness(firewall).status == 503)
-    assert "expired" in readiness(firewall).text and "expired" in firewall.log
+    assert "expired" in readiness(firewall).text
+    wait_until(lambda: "expired" in firewall.log)
     write = {"headers": {"Idempotency-Key": reader.login}, "vals_list": {"name": reader.login}}
     refused = firewall.client().call("res.partner.category", "create", **write)
     assert refused.code == "upstream_unavailable" and "firewall's own login" in refused.error

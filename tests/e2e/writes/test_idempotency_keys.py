@@ -191,7 +191,8 @@ def test_an_unknown_outcome_is_never_sent_again_until_an_operator_settles_it(fir
     [
         ("psycopg2.OperationalError", "result = self._cnx.commit()", "outcome_unknown"),
         ("builtins.RuntimeError", "self.postcommit.run()", "outcome_unknown"),
-        ("psycopg2.OperationalError", "self._cnx = pool.borrow(dsn)", None),
+        ("psycopg2.OperationalError", "self._cnx = pool.borrow(dsn)", "outcome_unknown"),
+        ("psycopg2.errors.SerializationFailure", "result = self._cnx.commit()", None),
     ],
 )
 def test_an_error_around_the_commit_is_not_taken_for_a_rollback(firewall, relay, odoo, name, line, code):

@@ -50,7 +50,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut out = io::stdout().lock();
     gaps.iter().try_for_each(|gap| print(&mut out, gap))?;
     let (count, database, version) = (gaps.len(), account.odoo.database(), rules.schema().version());
-    eprintln!("Gaps in {database} on Odoo {version}: {count}.");
+    let part = if is_complete { "" } else { " in what was checked" };
+    eprintln!("Gaps in {database} on Odoo {version}: {count}{part}.");
     Ok(if gaps.is_empty() && is_complete { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -143,6 +143,9 @@ impl<'a> Scan<'a> {
 
         let (name, count) = (role.name(), samples.count());
         eprintln!("Role {name}: looked for {count} hidden values in {searched} fields; {} show one.", finds.len());
+        if !finds.is_empty() {
+            eprintln!("  A field that shows one only through another field is not listed.");
+        }
         if !unread.is_empty() {
             let models = unread.into_iter().collect::<Vec<_>>().join(", ");
             eprintln!("  Odoo did not let {:?} read all of: {models}", self.account.login);
