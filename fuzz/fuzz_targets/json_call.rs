@@ -4,7 +4,7 @@
 #![no_main]
 
 use odoo_firewall_fuzz::oracle;
-use odoo_firewall_fuzz::wire::{self, Envelope, Operation, Route, Task, strict_json};
+use odoo_firewall_fuzz::protocol::{self, Envelope, Operation, Route, Task, strict_json};
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let head = request.into_parts().0;
     let route = Route::of(&head.method, head.uri.path());
     let mut envelope = Envelope::new(route.protocol(), 19);
-    let calls = match wire::decode(route, &head, body, &mut envelope).map(|request| request.operation) {
+    let calls = match protocol::decode(route, &head, body, &mut envelope).map(|request| request.operation) {
         Ok(Operation::Run(_, Task::Call(call) | Task::Preview(call))) => vec![call],
         Ok(Operation::Run(_, Task::Batch(batch))) => batch.operations,
         Ok(_) => return,

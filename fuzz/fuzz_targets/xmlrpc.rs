@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use odoo_firewall_fuzz::wire::xmlrpc;
+use odoo_firewall_fuzz::protocol::xmlrpc;
 use odoo_firewall_rules::Code;
 use serde_json::Value;
 

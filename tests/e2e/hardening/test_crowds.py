@@ -81,7 +81,9 @@ def test_whole_requests_that_queue_for_a_connection_are_all_answered(start_firew
     relay.delay_reply(0.3, "search_count", times=8)
     with ThreadPoolExecutor(8) as pool:
         replies = pool.map(lambda _: client.call("res.country", "search_count", domain=[]), range(8))
-        assert [reply.status for reply in replies] == [200] * 8
+        # Beyond its login's half of the connections, a request may be told to come again. None is cut off.
+        codes = [reply.code for reply in replies]
+    assert None in codes and set(codes) <= {None, "rate_limited"}
 
 
 @pytest.mark.parametrize("call_id", ["x" * 1025, [1], {"a": 1}], ids=["text", "list", "object"])
