@@ -4,7 +4,7 @@ use std::str::Chars;
 
 use serde_json::Value;
 
-use crate::limits::NESTING;
+use crate::protocol::limits::NESTING;
 
 /// The values in `text`, as a list.
 pub fn values(text: &str) -> Vec<Value> {
