@@ -78,7 +78,7 @@ def test_records_created_inside_another_count_against_the_write_budget(start_fir
     def create_company(contacts):
         return client.execute("res.partner", "create", {"name": name, "child_ids": [[0, 0, {"name": name}]] * contacts})
 
-    assert [create_company(contacts).code for contacts in (3, 2, 0)] == ["rate_limited", None, "rate_limited"]
+    assert [create_company(contacts).code for contacts in (3, 2, 0)] == ["too_many_rows", None, "rate_limited"]
     assert odoo.call("res.partner", "search_count", [["name", "=", name]]) == 3
 
 

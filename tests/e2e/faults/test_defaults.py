@@ -104,12 +104,13 @@ def test_a_write_whose_old_values_cannot_be_read_says_so(start_firewall, relay, 
     firewall = start_firewall(policy, upstream=relay.url)
     record = odoo.call("res.partner", "create", {"name": "Ada", "city": "Ghent"})
     assert firewall.client().execute("res.partner", "write", [record], {"city": "Namur"}).value
-    fault = json.dumps({"name": "odoo.exceptions.AccessError", "message": "No"}).encode()
+    fault = {"name": "odoo.exceptions.AccessError", "message": "No"}
+    status, body = (403, fault) if odoo.version >= 19 else (200, {"jsonrpc": "2.0", "error": {"data": fault}})
 
     def is_lookup(seen):
         return "city" in seen and "Liege" not in seen
 
-    relay.inject(Fault(is_lookup, times=10, forward=False, answer=(403, "application/json", fault)))
+    relay.inject(Fault(is_lookup, times=10, forward=False, answer=(status, "application/json", json.dumps(body).encode())))
     assert firewall.client().execute("res.partner", "write", [record], {"city": "Liege"}).value
 
     known, unknown = firewall.audit("--model", "res.partner")

@@ -50,6 +50,7 @@ def test_its_audit_verifies_and_exports_as_it_did(firewall, shown):
         assert {key: entry.get(key) for key in kept} == kept
 
 
+@pytest.mark.since(19)  # Its token is for the id that `agent` has there.
 def test_its_keys_tokens_approvals_and_observations_still_work(firewall, shown):
     assert "res.country" in firewall.run("suggest", "--objections").stdout
     firewall.run("approvals", "approve", shown["approval"])

@@ -32,7 +32,7 @@ def anchors(page):
 def with_stock_names(policy):
     """Examples name custom fields, views and logins that the test database lacks."""
     policy = re.sub(r'"x_\w+\.x_\w+"', '"sale.order.client_order_ref"', policy)
-    policy = re.sub(r'"x_\w+_report"', '"sale.report"', policy)
+    policy = re.sub(r'"x_\w+_report"', '"sale.report"', policy).replace("columns.partner_zip", "columns.partner_id")
     return re.sub(r"^(logins|viewers|approvers) *= \[.*?\]", r'\1 = ["agent"]', policy, flags=re.MULTILINE)
 
 

@@ -71,6 +71,7 @@ def test_check_fails_on_a_rule_that_matches_no_field(run):
     assert "line 2" in finished.stderr and "res.partner.email" in finished.stderr
 
 
+@pytest.mark.since(16)
 def test_scan_fails_when_it_may_not_sample_a_hidden_field(start_firewall):
     policy = '[roles.default]\nhide = ["account.analytic.plan.name"]\nread = ["crm.tag"]'
     finished = start_firewall(policy, serve=False).run("scan", check=False)

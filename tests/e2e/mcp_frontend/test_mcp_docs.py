@@ -47,7 +47,8 @@ def test_the_cookbook_has_at_least_40_examples_and_each_is_run():
 
 
 def marks_of(section):
-    return pytest.mark.since(19) if "formatted_read_group" in SECTIONS[section] else ()
+    first_versions = {"formatted_read_group": 19, "web_read": 17, "US12345672": 17}
+    return [pytest.mark.since(version) for text, version in first_versions.items() if text in SECTIONS[section]]
 
 
 @pytest.mark.parametrize("section", [pytest.param(section, marks=marks_of(section)) for section in SECTIONS])
