@@ -61,7 +61,7 @@ impl Api {
             (_, None) => self.refuse_unserved(&head, body, STOPPING),
         };
         // A client that keeps its connections busy would otherwise never make way.
-        if running.is_none() || connection.is_seat_wanted() {
+        if running.is_none() || connection.is_slot_wanted() {
             connection.close_afterwards();
         }
         connection.respond(response).await

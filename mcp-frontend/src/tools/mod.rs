@@ -4,7 +4,7 @@ pub mod batch;
 pub mod catalog;
 pub mod describe;
 pub mod execute;
-mod salvage;
+mod read_partial;
 pub mod search;
 
 use rmcp::model::{CallToolResult, ContentBlock};

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Output;
-use super::salvage::{Record, salvage};
+use super::read_partial::{Record, read_partial};
 use crate::budget;
 use crate::failure::{Failure, Outcome};
 use crate::firewall::{Answer, Caller, Fields, Operation};
@@ -93,7 +93,7 @@ async fn read_page(
         return Ok(answer.map(|records| Page { rows: records.into_iter().enumerate().collect(), matched }));
     }
     let ids: Vec<_> = answer.body.iter().filter_map(|record| record.get("id")?.as_i64()).collect();
-    let mut saved = salvage(caller, &operation.model, &ids, wanted, fields).await?;
+    let mut saved = read_partial(caller, &operation.model, &ids, wanted, fields).await?;
     answer.hidden_fields = saved.refused_fields;
     let rows =
         ids.iter().enumerate().filter_map(|(position, id)| Some((position, saved.records.remove(id)?))).collect();

@@ -18,10 +18,10 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::gate::Gate;
-use super::impatient::Impatient;
 use super::load::User;
 use super::refusal::Refusal;
 use super::reply::Reply;
+use super::write_timeout::WriteTimeout;
 use crate::limits::{ALL_USERS, CONNECTIONS, HEADER_BYTES, HEADER_TIME};
 
 /// How long a connection over the limit has to ask for its refusal.
@@ -97,7 +97,7 @@ async fn accept(listener: TcpListener, gate: Arc<Gate>) {
             };
             async move { Ok::<_, Infallible>(gate.answer(request, peer.ip(), recognised).await) }
         });
-        let connection = http.serve_connection(TokioIo::new(Impatient::from(stream)), service);
+        let connection = http.serve_connection(TokioIo::new(WriteTimeout::from(stream)), service);
         let task = tokio::spawn(async move {
             drop(connection.await);
             at_the_end.lock().remove(&number);

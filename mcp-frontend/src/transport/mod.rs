@@ -4,7 +4,6 @@
 
 mod browsers;
 mod gate;
-mod impatient;
 mod listener;
 mod load;
 mod message;
@@ -14,6 +13,7 @@ mod session;
 mod sse;
 mod stdio;
 mod streamable;
+mod write_timeout;
 
 use std::sync::Arc;
 

@@ -13,8 +13,8 @@ pub use entries::{Actor, console_refusal};
 pub use export::{Export, Format};
 pub use search::{Search, moment};
 pub use words::{
-    AS_ABOVE, Difference, describe, differences, facts, is_too_large_to_repeat, printable, records, records_before,
-    shown, unread_note, unturned,
+    AS_ABOVE, Difference, describe, differences, escape_bidi, facts, is_too_large_to_repeat, printable, records,
+    records_before, shown, unread_note,
 };
 
 /// What a person found in Odoo about a write whose outcome is unknown.

@@ -109,7 +109,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// For a page, where line breaks are harmless. What an approver reads must be in the order that Odoo gets it.
-pub fn unturned(text: &str) -> String {
+pub fn escape_bidi(text: &str) -> String {
     spelt_out(text, turns_text)
 }
 

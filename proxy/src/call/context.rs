@@ -12,7 +12,7 @@ use odoo_firewall_rules::{
 
 use super::external_ids::ExternalIds;
 use super::state::AppState;
-use crate::auth::budgets::{Budget, Turn};
+use crate::auth::budgets::{Admission, Budget};
 use crate::auth::{self, Identity};
 use crate::odoo::{Fault, OdooError, Reply, Sender};
 use crate::protocol::{Answer, Failure, Origin, Protocol};
@@ -45,12 +45,12 @@ impl RequestContext {
     }
 
     /// Counts the request's calls against the login's rate, and waits for a place among its concurrent calls.
-    pub async fn admit(&self, calls: usize) -> Result<Turn, Failure> {
+    pub async fn admit(&self, calls: usize) -> Result<Admission, Failure> {
         self.budget.admit(self.role.limits(), calls).await
     }
 
     /// Waits until a request of this weight fits into the login's share of the firewall.
-    pub async fn take_share(&self, weight: f64, pressure: &Pressure) -> Result<Turn, Failure> {
+    pub async fn take_share(&self, weight: f64, pressure: &Pressure) -> Result<Admission, Failure> {
         self.budget.take_share(weight, pressure).await
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::odoo::{Account, is_passing};
+use crate::odoo::{Account, is_transient};
 use crate::policy::Watch;
 
 const TIME_BETWEEN_TRIES: Duration = Duration::from_secs(5);
@@ -15,7 +15,7 @@ pub async fn follow(account: &Account, mut file: Watch, load: impl Fn() -> anyho
         file.changed().await;
         while let Err(error) = replace(account, &load).await {
             tracing::error!("the new key of the firewall's login is not in use, and the old one stays: {error:#}");
-            if !is_passing(&error) {
+            if !is_transient(&error) {
                 break;
             }
             tokio::time::sleep(TIME_BETWEEN_TRIES).await;

@@ -24,11 +24,11 @@ use crate::admin::Admin;
 use crate::api::Api;
 use crate::audit::policy_changes;
 use crate::call::{AppState, Lifecycle, Metrics};
-use crate::odoo::is_passing;
+use crate::odoo::is_transient;
 use crate::policy::{self, Reload, Watch};
 use crate::protocol::ParsingBudget;
 use crate::protocol::limits::ADMIN_CONNECTIONS;
-use crate::server::{Certificate, Listener, Seats};
+use crate::server::{Certificate, ConnectionLimit, Listener};
 use crate::write::webhook::{Webhook, WebhookOptions};
 use crate::write::{WriteOptions, Writes};
 
@@ -175,11 +175,12 @@ fn listen(
         max_body_bytes: usize::from(args.max_body_mib) * MIB,
         max_connections,
     };
-    let api = Listener { service: api, tls: tls()?, seats: Seats::new(max_connections, pressure) };
+    let api = Listener { service: api, tls: tls()?, limit: ConnectionLimit::new(max_connections, pressure) };
     api.start("api", args.listen, threads).with_context(|| taken("--listen", args.listen))?;
 
     let admin = Admin::new(Arc::clone(lifecycle), Arc::clone(metrics), args.trusted_proxies.clone());
-    let admin = Listener { service: admin, tls: tls()?, seats: Seats::new(ADMIN_CONNECTIONS, Pressure::default()) };
+    let admin =
+        Listener { service: admin, tls: tls()?, limit: ConnectionLimit::new(ADMIN_CONNECTIONS, Pressure::default()) };
     admin.start("admin", args.admin_listen, 1).with_context(|| taken("--admin-listen", args.admin_listen))
 }
 
@@ -211,7 +212,7 @@ async fn wait_for_odoo(
             AppState::start(account, store.clone(), Arc::clone(policy), standing).await
         };
         match starting.await {
-            Err(error) if is_passing(&error) => {
+            Err(error) if is_transient(&error) => {
                 let reason = format!("waiting for Odoo: {error:#}");
                 if lifecycle.wait_for(&reason) {
                     tracing::warn!("{reason}");

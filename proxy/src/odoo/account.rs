@@ -195,7 +195,7 @@ impl Account {
 }
 
 /// Whether an error says that Odoo is away for now, rather than that something is set up wrongly.
-pub fn is_passing(error: &anyhow::Error) -> bool {
+pub fn is_transient(error: &anyhow::Error) -> bool {
     match error.downcast_ref::<OdooError>() {
         Some(OdooError::Fault(fault)) => fault.is_transient(),
         other => other.is_some(),

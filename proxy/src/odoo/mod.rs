@@ -10,7 +10,7 @@ mod reply;
 mod stopwatch;
 mod transport;
 
-pub use account::{Account, is_passing};
+pub use account::{Account, is_transient};
 pub use client::{Odoo, Sender, Settings, positional};
 pub use error::{Fault, OdooError};
 pub use login::{Credential, Owner, User, is_api_key, name_in_policy};

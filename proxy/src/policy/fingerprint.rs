@@ -13,7 +13,7 @@ const FACTS_FORMAT: u32 = 2;
 
 /// One call, whose answer changes when a part of the schema does.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Probe {
+pub(super) enum Query {
     Version,
     Fields,
     Models,
@@ -23,11 +23,11 @@ pub(super) enum Probe {
     Groups,
 }
 
-/// What each probe gave.
+/// What each query gave.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Fingerprint([Value; Probe::ALL.len()]);
+pub(super) struct Fingerprint([Value; Query::ALL.len()]);
 
-impl Probe {
+impl Query {
     /// The version comes first, since it decides how the others ask.
     const ALL: [Self; 5] = [Self::Version, Self::Fields, Self::Models, Self::Modules, Self::Groups];
 
@@ -62,15 +62,15 @@ impl Probe {
 impl Fingerprint {
     pub async fn take(account: &Account) -> anyhow::Result<Self> {
         let mut taken = Self::default();
-        for (answer, probe) in taken.0.iter_mut().zip(Probe::ALL) {
-            *answer = probe.ask(account).await?;
+        for (answer, query) in taken.0.iter_mut().zip(Query::ALL) {
+            *answer = query.ask(account).await?;
             account.odoo.require_known_version()?;
         }
         Ok(taken)
     }
 
-    pub async fn still_holds(&self, probe: Probe, account: &Account) -> anyhow::Result<bool> {
-        Ok(self.0.get(probe as usize) == Some(&probe.ask(account).await?))
+    pub async fn still_holds(&self, query: Query, account: &Account) -> anyhow::Result<bool> {
+        Ok(self.0.get(query as usize) == Some(&query.ask(account).await?))
     }
 
     pub fn digest(&self, account: &Account) -> String {

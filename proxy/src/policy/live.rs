@@ -9,9 +9,9 @@ use odoo_firewall_rules::{Policy, PolicyError, Rules, Schema};
 use odoo_firewall_store::Store;
 use tokio::sync::Mutex;
 
-use super::fingerprint::{Fingerprint, Probe};
+use super::fingerprint::{Fingerprint, Query};
 use super::{crawl, drift, logins, methods, rights};
-use crate::odoo::{Account, is_passing};
+use crate::odoo::{Account, is_transient};
 
 /// However many clients misspell names, Odoo is asked about its schema no more often than this.
 const TIME_BETWEEN_CHECKS: Duration = Duration::from_secs(2);
@@ -123,11 +123,11 @@ impl LiveRules {
     pub async fn follow(&self, interval: Duration) {
         self.name_missing_groups().await;
         self.name_unknown_calls().await;
-        for probe in Probe::ROTATION.into_iter().cycle() {
+        for query in Query::ROTATION.into_iter().cycle() {
             self.pause(interval).await;
             // Hosted Odoo counts calls, so an idle firewall makes only one.
             let is_idle = !self.is_in_use.swap(false, Ordering::Relaxed) && self.problem().is_none();
-            self.check(is_idle.then_some(probe)).await;
+            self.check(is_idle.then_some(query)).await;
         }
     }
 
@@ -142,14 +142,14 @@ impl LiveRules {
         }
     }
 
-    /// Follows Odoo's schema. With a probe, only if that one shows a change.
-    async fn check(&self, probe: Option<Probe>) {
+    /// Follows Odoo's schema. With a query, only if that one shows a change.
+    async fn check(&self, query: Option<Query>) {
         let mut check = self.last_check.lock().await;
         if check.at.is_some_and(|at| at.elapsed() < TIME_BETWEEN_CHECKS) {
             return;
         }
         // A failure is logged, and kept for `problem`.
-        let _ = self.follow_schema(&mut check, probe).await;
+        let _ = self.follow_schema(&mut check, query).await;
         check.at = Some(Instant::now());
     }
 
@@ -189,8 +189,8 @@ impl LiveRules {
         Ok(())
     }
 
-    async fn follow_schema(&self, check: &mut Check, probe: Option<Probe>) -> anyhow::Result<()> {
-        let changed = self.change_since(&check.fingerprint, probe).await;
+    async fn follow_schema(&self, check: &mut Check, query: Option<Query>) -> anyhow::Result<()> {
+        let changed = self.change_since(&check.fingerprint, query).await;
         if let Some(fingerprint) = changed.map_err(|error| self.fall_behind(error))? {
             self.move_to(&fingerprint).await.map_err(|error| self.fall_behind(error))?;
             check.fingerprint = fingerprint;
@@ -200,9 +200,9 @@ impl LiveRules {
         Ok(())
     }
 
-    async fn change_since(&self, known: &Fingerprint, probe: Option<Probe>) -> anyhow::Result<Option<Fingerprint>> {
-        if let Some(probe) = probe
-            && known.still_holds(probe, &self.account).await?
+    async fn change_since(&self, known: &Fingerprint, query: Option<Query>) -> anyhow::Result<Option<Fingerprint>> {
+        if let Some(query) = query
+            && known.still_holds(query, &self.account).await?
         {
             return Ok(None);
         }
@@ -232,7 +232,7 @@ impl LiveRules {
         if self.behind.load().as_ref().is_none_or(|before| before.cause != cause) {
             tracing::warn!("the schema was not refreshed: {cause}");
         }
-        self.behind.store(Some(Arc::new(Behind { cause, is_odoo_away: is_passing(&error) })));
+        self.behind.store(Some(Arc::new(Behind { cause, is_odoo_away: is_transient(&error) })));
         error
     }
 

@@ -7,7 +7,7 @@ use odoo_firewall_rules::Policy;
 use ring::digest::{SHA256, digest};
 
 use super::{LiveRules, Watch};
-use crate::odoo::is_passing;
+use crate::odoo::is_transient;
 
 const TIME_BETWEEN_TRIES: Duration = Duration::from_secs(1);
 
@@ -41,12 +41,12 @@ pub async fn follow_file(
         let adopt = async || rules.adopt(load()?).await;
         let mut outcome = adopt().await;
         if let Err(error) = &outcome
-            && is_passing(error)
+            && is_transient(error)
         {
             report(Reload::Waiting);
             tracing::warn!("the changed policy waits for Odoo, to check its names: {error:#}");
         }
-        while outcome.as_ref().is_err_and(is_passing) {
+        while outcome.as_ref().is_err_and(is_transient) {
             tokio::time::sleep(TIME_BETWEEN_TRIES).await;
             outcome = adopt().await;
         }

@@ -17,7 +17,7 @@ use pingora_core::protocols::http::ServerSession;
 use pingora_http::ResponseHeader;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::seats::{Crowded, Seat};
+use super::connection_limit::{Crowded, Slot};
 use super::socket;
 use crate::protocol::Failure;
 use crate::protocol::limits::{BODY_TIME, HEADER_BYTES, HEADER_TIME, LONGEST_STALL, MIB, SLOWEST_TRANSFER};
@@ -27,31 +27,31 @@ const LONGEST_WAIT_FOR_MEMORY: Duration = Duration::from_secs(30);
 const PIECE: usize = 256 * 1024;
 
 /// What stays the same from one request of a connection to the next.
-pub struct Visitor {
+pub struct Downstream {
     pub address: IpAddr,
     pub uses_tls: bool,
-    pub seat: Seat,
+    pub slot: Slot,
 }
 
 /// A connection on which a request's headers have come.
 pub struct Connection<'a> {
     session: ServerSession,
-    visitor: &'a mut Visitor,
+    downstream: &'a mut Downstream,
 }
 
 impl<'a> Connection<'a> {
     /// `None` when the connection is of no more use.
-    pub async fn next_request(stream: Stream, visitor: &'a mut Visitor) -> Option<Self> {
+    pub async fn next_request(stream: Stream, downstream: &'a mut Downstream) -> Option<Self> {
         let mut session = ServerSession::new_http1(stream);
         // pingora's timeouts apply to each read, so a client that sends a byte at a time would never reach them.
         session.set_keepalive(Some(0));
         session.set_read_timeout(None);
         // Headers that are a little over the limit are read whole, and refused in the client's own protocol.
         socket::allow(&session, 2 * HEADER_BYTES);
-        let outcome = visitor.seat.wait_for(timeout(HEADER_TIME, session.read_request())).await;
+        let outcome = downstream.slot.wait_for(timeout(HEADER_TIME, session.read_request())).await;
         let left = socket::allow(&session, usize::MAX);
         let (status, message) = match outcome {
-            Ok(Ok(Ok(true))) => return Some(Self { session, visitor }),
+            Ok(Ok(Ok(true))) => return Some(Self { session, downstream }),
             Ok(Ok(Ok(false)) | Err(_)) => return None,
             Ok(Ok(Err(_))) if left == Some(0) => (431, oversized_head()),
             Ok(Ok(Err(_))) => (400, "The request is not HTTP, or has more than 256 headers.".to_owned()),
@@ -68,7 +68,7 @@ impl<'a> Connection<'a> {
     }
 
     pub fn peer(&self) -> IpAddr {
-        self.visitor.address
+        self.downstream.address
     }
 
     /// The message that refuses headers over the limit.
@@ -82,15 +82,15 @@ impl<'a> Connection<'a> {
         if let Some(message) = self.head_too_large() {
             return Err(Failure { status: Some(431), ..Failure::refused(Code::TooLarge, message) });
         }
-        read_body(&mut self.session, &mut self.visitor.seat, budget, limit).await
+        read_body(&mut self.session, &mut self.downstream.slot, budget, limit).await
     }
 
     pub fn close_afterwards(&mut self) {
         self.session.set_keepalive(None);
     }
 
-    pub fn is_seat_wanted(&self) -> bool {
-        self.visitor.seat.is_wanted()
+    pub fn is_slot_wanted(&self) -> bool {
+        self.downstream.slot.is_wanted()
     }
 
     /// Waits until the client closes the connection, or sends more. Says whether it closed it.
@@ -111,7 +111,7 @@ impl<'a> Connection<'a> {
         if self.head().method == Method::HEAD {
             body.clear();
         }
-        let Self { session, visitor } = &mut self;
+        let Self { session, downstream } = &mut self;
         let time = BODY_TIME + transfer_time(body.len());
         let write = async {
             session.write_response_header(Box::new(ResponseHeader::from(head))).await?;
@@ -122,7 +122,7 @@ impl<'a> Connection<'a> {
         if !session.is_body_done() {
             // Most clients read nothing until they have sent everything. Closing on them would lose the refusal.
             let discard = Box::pin(timeout(BODY_TIME, session.drain_request_body()));
-            visitor.seat.wait_for(discard).await.ok()?.ok()?.ok()?;
+            downstream.slot.wait_for(discard).await.ok()?.ok()?.ok()?;
         }
         Some(timeout(BODY_TIME, self.session.finish()).await.ok()?.ok()??.into_parts().0)
     }
@@ -149,13 +149,13 @@ impl<'a> Connection<'a> {
 
     /// The header needs no trusted sender: a client that lies in it only loses its own cookie.
     fn is_encrypted(&self) -> bool {
-        self.visitor.uses_tls || self.head().headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
+        self.downstream.uses_tls || self.head().headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
     }
 }
 
 async fn read_body(
     session: &mut ServerSession,
-    seat: &mut Seat,
+    slot: &mut Slot,
     budget: &MemoryBudget,
     limit: usize,
 ) -> Result<Bytes, Failure> {
@@ -176,7 +176,7 @@ async fn read_body(
     while !session.is_body_done() {
         let chunk = tokio::select! {
             biased;
-            chunk = seat.wait_since(behind_since, timeout_at(behind_since + BODY_TIME, session.read_request_body())) => {
+            chunk = slot.wait_since(behind_since, timeout_at(behind_since + BODY_TIME, session.read_request_body())) => {
                 chunk?.map_err(|_| too_slow())?
             }
             () = buffer.in_the_way() => return Err(stalled()),
@@ -186,7 +186,7 @@ async fn read_body(
             buffer.expect_request_of(note_sender(&session.req_header().headers, &chunk));
         }
         let (allowance, arrived) = (transfer_time(chunk.len()), Instant::now());
-        let stored = seat.wait_for(timeout(LONGEST_WAIT_FOR_MEMORY, buffer.push(chunk))).await?;
+        let stored = slot.wait_for(timeout(LONGEST_WAIT_FOR_MEMORY, buffer.push(chunk))).await?;
         stored.map_err(|_| too_busy())?.map_err(too_large)?;
         // A fast start earns no long pause, during which the client would keep its share of the memory.
         behind_since = (behind_since + allowance + arrived.elapsed()).min(Instant::now());
@@ -219,8 +219,8 @@ fn oversized_head() -> String {
     format!("The request's headers are over {} KiB. Send fewer.", HEADER_BYTES / 1024)
 }
 
-fn no_room(Crowded(seats): Crowded) -> String {
-    format!("All {seats} connections are in use, and this one had been waited for longest. Nothing ran. Try again.")
+fn no_room(Crowded(limit): Crowded) -> String {
+    format!("All {limit} connections are in use, and this one had been waited for longest. Nothing ran. Try again.")
 }
 
 impl From<Crowded> for Failure {

@@ -14,8 +14,8 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::{self, Handle};
 use tokio::time::{sleep, timeout};
 
-use super::connection::{Connection, Visitor};
-use super::seats::{Seat, Seats};
+use super::connection::{Connection, Downstream};
+use super::connection_limit::{ConnectionLimit, Slot};
 use crate::protocol::limits::HANDSHAKE_TIME;
 
 const BACKLOG: u32 = 65_535;
@@ -29,7 +29,7 @@ pub trait Service: Send + Sync + 'static {
 pub struct Listener<S> {
     pub service: S,
     pub tls: Option<Acceptor>,
-    pub seats: Arc<Seats>,
+    pub limit: Arc<ConnectionLimit>,
 }
 
 /// A thread that serves connections. Each of them holds a clone of `users`, so that its count is the thread's load.
@@ -75,31 +75,31 @@ impl<S: Service> Listener<S> {
 
     async fn accept_one(self: &Arc<Self>, socket: &TcpListener, workers: &[Worker]) -> io::Result<()> {
         let (stream, peer) = socket.accept().await?;
-        let (stream, seat) = (stream.into_std()?, self.seats.take().await);
+        let (stream, slot) = (stream.into_std()?, self.limit.take().await);
         // On a tie the first thread wins, which is this one: a lone client then wakes no other.
         let worker = workers.iter().min_by_key(|worker| Arc::strong_count(&worker.users));
         let worker = worker.ok_or(io::ErrorKind::NotFound)?;
         let (listener, user) = (Arc::clone(self), Arc::clone(&worker.users));
         worker.runtime.spawn(async move {
-            listener.converse(stream, peer, seat).await;
+            listener.serve_connection(stream, peer, slot).await;
             drop(user);
         });
         Ok(())
     }
 
-    async fn converse(&self, stream: std::net::TcpStream, peer: SocketAddr, mut seat: Seat) -> Option<()> {
+    async fn serve_connection(&self, stream: std::net::TcpStream, peer: SocketAddr, mut slot: Slot) -> Option<()> {
         let plain = l4::stream::Stream::from(TcpStream::from_std(stream).ok()?);
         let mut stream = super::socket::metered(match &self.tls {
             None => Box::new(plain),
             Some(tls) => {
                 let handshake = Box::pin(timeout(HANDSHAKE_TIME, tls.tls_handshake(plain)));
-                let secured = seat.wait_for(handshake).await.ok()?.ok()?;
+                let secured = slot.wait_for(handshake).await.ok()?.ok()?;
                 Box::new(secured.inspect_err(|error| tracing::debug!(%peer, %error, "no TLS handshake")).ok()?)
             }
         });
-        let mut visitor = Visitor { address: peer.ip(), uses_tls: self.tls.is_some(), seat };
+        let mut downstream = Downstream { address: peer.ip(), uses_tls: self.tls.is_some(), slot };
         loop {
-            stream = self.service.answer(Connection::next_request(stream, &mut visitor).await?).await?;
+            stream = self.service.answer(Connection::next_request(stream, &mut downstream).await?).await?;
         }
     }
 }

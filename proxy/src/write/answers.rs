@@ -16,15 +16,16 @@ use crate::odoo::Fault;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stored {
-    Results(Vec<Kept>),
+    Results(Vec<StoredResult>),
     /// The error of a method that may have committed part of its work.
     Fault(Fault),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Kept {
+pub struct StoredResult {
     /// The result's ids or boolean, as in a receipt.
-    pub brief: Value,
+    #[serde(rename = "brief")]
+    pub ids_only: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub whole: Option<Value>,
 }
@@ -35,13 +36,13 @@ impl Stored {
     }
 }
 
-impl Kept {
-    pub fn from_brief(brief: Value) -> Self {
-        Self { brief, whole: None }
+impl StoredResult {
+    pub fn from_ids(ids_only: Value) -> Self {
+        Self { ids_only, whole: None }
     }
 
     pub fn from_receipt(text: &str) -> Option<Vec<Self>> {
-        Some(serde_json::from_str::<Vec<Value>>(text).ok()?.into_iter().map(Self::from_brief).collect())
+        Some(serde_json::from_str::<Vec<Value>>(text).ok()?.into_iter().map(Self::from_ids).collect())
     }
 
     pub fn of(permit: &Permit, result: &Value, mask: Mask) -> Self {
@@ -53,7 +54,7 @@ impl Kept {
             Returns::Plain if is_write(permit) => reduced(permit, result),
             _ => None,
         };
-        Self { brief: brief(permit, result), whole }
+        Self { ids_only: ids_only(permit, result), whole }
     }
 }
 
@@ -66,7 +67,7 @@ fn reduced(permit: &Permit, result: &Value) -> Option<Value> {
 }
 
 /// The server action does the same for its receipts.
-pub fn brief(permit: &Permit, result: &Value) -> Value {
+pub fn ids_only(permit: &Permit, result: &Value) -> Value {
     match result {
         _ if !is_write(permit) => Value::Null,
         Value::Object(report) if returns(permit.call()) == Returns::Loaded => report.get("ids").cloned().into(),
@@ -85,15 +86,15 @@ pub fn shaped(permit: &Permit, result: Value) -> Value {
     if call.creates_one() { created_id(&result).into() } else { ids_in(&result).into() }
 }
 
-pub fn committed(job: Job, kept: Vec<Kept>) -> (Conclusion, Stored) {
+pub fn committed(job: Job, kept: Vec<StoredResult>) -> (Conclusion, Stored) {
     let created = created(job, &kept);
     let stored = Stored::Results(kept);
     (Conclusion { created, answer: Some(stored.to_text()), ..Conclusion::new(Outcome::Committed, "") }, stored)
 }
 
 /// The ids that became known only with the answer, for each write that has some.
-fn created(job: Job, kept: &[Kept]) -> Vec<Created> {
-    let made: Vec<_> = kept.iter().map(|kept| ids_in(&kept.brief)).collect();
+fn created(job: Job, kept: &[StoredResult]) -> Vec<Created> {
+    let made: Vec<_> = kept.iter().map(|kept| ids_in(&kept.ids_only)).collect();
     let mut next: Vec<_> = job.steps.iter().map(|permit| creates(permit).then_some(0)).collect();
     let mut created = Vec::new();
     for (position, planned) in job.writes().into_iter().enumerate() {

@@ -4,8 +4,8 @@ use odoo_firewall_rules::{Code, Permit};
 use odoo_firewall_store::{Conclusion, Entry, Key, Outcome, Prior};
 use serde_json::{Value, json};
 
-use super::action::{Order, Report};
-use super::answers::{self, Kept, Stored};
+use super::action::{ActionRequest, Report};
+use super::answers::{self, Stored, StoredResult};
 use super::job::{Job, creates};
 use super::lookup::Lookup;
 use super::methods::{Returns, returns};
@@ -22,12 +22,12 @@ const ANSWER_LOST: &str = "The answer to the first call with this idempotency ke
 pub const ACTION_DETAIL: &str = "server_action";
 
 /// What makes two requests the same write.
-pub struct Sameness {
+pub struct IdempotencyKey {
     pub key: Option<String>,
     pub fingerprint: String,
 }
 
-impl Sameness {
+impl IdempotencyKey {
     pub fn key(&self) -> Option<Key> {
         Some(Key { key: self.key.clone()?, fingerprint: self.fingerprint.clone(), receipted: false })
     }
@@ -110,11 +110,11 @@ fn settled_by_hand(job: Job, entry: i64) -> Result<Stored, Failure> {
         );
         return Err(Failure::refused(Code::Duplicate, message));
     }
-    let brief = |permit: &Permit| match returns(permit.call()) {
+    let ids_only = |permit: &Permit| match returns(permit.call()) {
         Returns::Plain => Value::Bool(true),
         _ => permit.ids().into(),
     };
-    Ok(Stored::Results(job.steps.iter().map(brief).map(Kept::from_brief).collect()))
+    Ok(Stored::Results(job.steps.iter().map(ids_only).map(StoredResult::from_ids).collect()))
 }
 
 /// Settles an unknown outcome by the receipt that the write's own transaction left, or did not leave.
@@ -130,12 +130,12 @@ async fn recover(job: Job<'_>, key: &Key, entry: i64, lookup: &Lookup<'_>) -> Re
         .and_then(Value::as_i64)
         .ok_or_else(|| outcome_unknown(entry, ANSWER_LOST, false))?;
     let receipt = receipt_name(lookup.request, key);
-    let (conclusion, stored) = match Order::for_receipt(action, &receipt).send(lookup).await {
+    let (conclusion, stored) = match ActionRequest::for_receipt(action, &receipt).send(lookup).await {
         Ok(Report::NoReceipt) => {
             (Conclusion::new(Outcome::NotSent, "Odoo has no receipt, so it did not apply the write"), None)
         }
         Ok(Report::Receipt(text)) => {
-            let kept = Kept::from_receipt(&text).ok_or_else(|| outcome_unknown(entry, ANSWER_LOST, false))?;
+            let kept = StoredResult::from_receipt(&text).ok_or_else(|| outcome_unknown(entry, ANSWER_LOST, false))?;
             let (conclusion, stored) = answers::committed(job, kept);
             (conclusion, Some(stored))
         }

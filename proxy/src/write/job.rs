@@ -188,6 +188,6 @@ pub fn creates_one(permit: &Permit) -> bool {
 }
 
 /// The id that a step created, from the ids and booleans of its result.
-pub fn created_id(brief: &Value) -> Option<i64> {
-    ids_in(brief).first().copied()
+pub fn created_id(ids_only: &Value) -> Option<i64> {
+    ids_in(ids_only).first().copied()
 }

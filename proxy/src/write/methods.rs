@@ -70,7 +70,7 @@ struct Business {
 }
 
 fn business_methods() -> impl Iterator<Item = Business> {
-    include_str!("held_methods.txt").lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
+    include_str!("transactional_methods.txt").lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
         let (method, committing_arguments) = line.split_once(' ').unwrap_or((line, ""));
         let (model, name) = method.rsplit_once('.')?;
         Some(Business { model, name, committing_arguments })
@@ -90,7 +90,7 @@ pub fn takes_ids(call: &Call) -> bool {
 }
 
 /// Whether the call never commits midway, so that an error from it means that nothing was written.
-pub fn is_held(permit: &Permit) -> bool {
+pub fn is_transactional(permit: &Permit) -> bool {
     let call = permit.call();
     let is_given = |argument: &str| {
         let mut given = permit.writes().iter().filter_map(|write| write.values.get(argument));
@@ -110,6 +110,6 @@ pub fn transactional_methods() -> impl Iterator<Item = String> {
     business_methods().map(|method| format!("{}.{}", method.model, method.name))
 }
 
-pub fn held_names() -> BTreeSet<&'static str> {
+pub fn transactional_names() -> BTreeSet<&'static str> {
     GENERIC.iter().map(|method| method.name).chain(business_methods().map(|method| method.name)).collect()
 }

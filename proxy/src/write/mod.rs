@@ -33,7 +33,7 @@ pub use self::masking::{MASKED, Mask};
 pub use self::methods::transactional_methods;
 
 use self::approvals::Gate;
-use self::idempotency::Sameness;
+use self::idempotency::IdempotencyKey;
 use self::job::Job;
 use self::perform::Performed;
 use self::results::StepResult;
@@ -79,7 +79,7 @@ impl Writes {
         let key = idempotency::key_of(&request, job.steps)?;
         let is_compared = key.is_some() || job.approval().is_some();
         let fingerprint = if is_compared { fingerprint::of_call(&request.app.store, &permit) } else { String::new() };
-        match self.perform(&request, job, &Sameness { key, fingerprint }, &mut Gate::Ask).await? {
+        match self.perform(&request, job, &IdempotencyKey { key, fingerprint }, &mut Gate::Ask).await? {
             Performed::Results(results) => StepResult::only(results)?.answer(&request, &permit).await,
             Performed::NotLoaded { report, .. } => request.filter(&permit, Reply::new(report.to_string())).await,
         }

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::approvals::Gate;
 use super::business_keys::{self, Guard};
-use super::idempotency::{self, ACTION_DETAIL, Sameness};
+use super::idempotency::{self, ACTION_DETAIL, IdempotencyKey};
 use super::job::Job;
 use super::lookup::Lookup;
 use super::masking::Mask;
-use super::methods::is_held;
+use super::methods::is_transactional;
 use super::results::{self, StepResult};
 use super::sending::{self, Ending};
 use super::{Writes, changes, store_failure};
@@ -33,15 +33,15 @@ impl Writes {
         &self,
         request: &RequestContext,
         job: Job<'_>,
-        sameness: &Sameness,
+        idempotency_key: &IdempotencyKey,
         gate: &mut Gate,
     ) -> Result<Performed, Failure> {
         // A round ends without an answer only when it has learnt that an earlier attempt did not run.
         const ROUNDS: usize = 3;
-        let key = sameness.key();
+        let key = idempotency_key.key();
         for _ in 0..ROUNDS {
             let mut lookup = Lookup::new(request, job.style());
-            let performed = match (self.start(job, sameness, gate, &mut lookup).await?, &key) {
+            let performed = match (self.start(job, idempotency_key, gate, &mut lookup).await?, &key) {
                 (Start::Started { pending, action }, _) => {
                     let ending = self.finish(job, key.as_ref(), pending, action, &lookup).await;
                     // A write that did not run has its approval back.
@@ -67,21 +67,21 @@ impl Writes {
     async fn start(
         &self,
         job: Job<'_>,
-        sameness: &Sameness,
+        idempotency_key: &IdempotencyKey,
         gate: &Gate,
         lookup: &mut Lookup<'_>,
     ) -> Result<Start, Failure> {
         let request = lookup.request;
-        if let Some(prior) = sameness.prior(request).await? {
+        if let Some(prior) = idempotency_key.prior(request).await? {
             return Ok(Start::Repeat(prior));
         }
         let mut guard = Guard::new(request);
-        let start = self.begin(job, sameness, gate, lookup, &mut guard).await;
+        let start = self.begin(job, idempotency_key, gate, lookup, &mut guard).await;
         if !matches!(start, Ok(Start::Started { .. })) {
             guard.release().await;
         }
         match start {
-            Err(failure) => sameness.prior(request).await.ok().flatten().map(Start::Repeat).ok_or(failure),
+            Err(failure) => idempotency_key.prior(request).await.ok().flatten().map(Start::Repeat).ok_or(failure),
             started => started,
         }
     }
@@ -89,13 +89,13 @@ impl Writes {
     async fn begin(
         &self,
         job: Job<'_>,
-        sameness: &Sameness,
+        idempotency_key: &IdempotencyKey,
         gate: &Gate,
         lookup: &mut Lookup<'_>,
         guard: &mut Guard<'_>,
     ) -> Result<Start, Failure> {
         let request = lookup.request;
-        if sameness.key.is_none() {
+        if idempotency_key.key.is_none() {
             job.steps
                 .iter()
                 .filter(|step| !step.writes().is_empty())
@@ -104,16 +104,16 @@ impl Writes {
         job.check_records(request).await?;
         guard.take_turns(job, lookup).await?;
         let (action, changes) = tokio::try_join!(
-            self.action_for(request, job, sameness.key.is_some()),
+            self.action_for(request, job, idempotency_key.key.is_some()),
             changes::describe(job, lookup, Mask::for_store(&request.rules)),
         )?;
         let mut event = job.event(request, changes);
         guard.take_keys(job, lookup).await?;
-        let approval = self.pass(gate, job, &event, &sameness.fingerprint, request).await?;
+        let approval = self.pass(gate, job, &event, &idempotency_key.fingerprint, request).await?;
         request.charge(job.steps)?;
 
         event.details.extend(action.map(|action| (ACTION_DETAIL.to_owned(), action.into())));
-        let key = sameness.key().map(|key| Key { receipted: action.is_some(), ..key });
+        let key = idempotency_key.key().map(|key| Key { receipted: action.is_some(), ..key });
         let intent = Intent { event, key, approval, leases: guard.leases() };
         match request.app.store.begin(intent).await.map_err(store_failure)? {
             Begun::Started(pending) => Ok(Start::Started { pending, action }),
@@ -136,7 +136,7 @@ impl Writes {
         let account = &request.app.account;
         let upstream = |error| Failure::upstream(&error);
         if job.steps.len() == 1 {
-            let wants_receipt = keyed && job.steps.iter().all(is_held);
+            let wants_receipt = keyed && job.steps.iter().all(is_transactional);
             return if wants_receipt { self.action.find(account).await.map_err(upstream) } else { Ok(None) };
         }
         match self.action.find_unless_absent(account).await.map_err(upstream)? {

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use odoo_firewall_rules::{Permit, precedes_commit};
 use serde_json::{Map, Value, json};
 
-use super::methods::{Returns, is_held, returns};
+use super::methods::{Returns, is_transactional, returns};
 use crate::call::RequestContext;
 use crate::odoo::{Fault, OdooError, positional};
 
@@ -23,7 +23,7 @@ pub async fn committed(request: &RequestContext, permit: &Permit, result: Value)
         (Returns::Loaded, report) => report.get("ids").is_some(),
         // An addon's override may forget to return Odoo's `true`.
         (Returns::Plain, Value::Bool(_) | Value::Null) => true,
-        (Returns::Plain, other) if is_held(permit) && is_page(other) => false,
+        (Returns::Plain, other) if is_transactional(permit) && is_page(other) => false,
         (Returns::Plain, other) if call.method != "write" && call.method != "unlink" && is_usual(other) => true,
         (Returns::Plain, _) => !answers_any_call_so(request, &result).await,
     };

@@ -3,7 +3,7 @@
 use odoo_firewall_rules::{Code, Permit};
 use serde_json::{Value, json};
 
-use super::answers::{Kept, brief, shaped};
+use super::answers::{StoredResult, ids_only, shaped};
 use super::job::{Job, context, created_id, is_write};
 use super::lookup::Lookup;
 use super::methods::{Returns, returns};
@@ -24,7 +24,7 @@ pub struct StepResult {
 
 impl StepResult {
     pub fn fresh(permit: &Permit, value: Value) -> Self {
-        Self { made: created_id(&brief(permit, &value)), value: Ok(value), replayed: false }
+        Self { made: created_id(&ids_only(permit, &value)), value: Ok(value), replayed: false }
     }
 
     /// For a job of one step.
@@ -53,18 +53,18 @@ impl StepResult {
 }
 
 /// The result of each step, as Odoo gave it or would give it now.
-pub async fn rebuild(job: Job<'_>, kept: Vec<Kept>, lookup: &Lookup<'_>) -> Vec<StepResult> {
-    let made: Vec<_> = kept.iter().map(|kept| created_id(&kept.brief)).collect();
+pub async fn rebuild(job: Job<'_>, kept: Vec<StoredResult>, lookup: &Lookup<'_>) -> Vec<StepResult> {
+    let made: Vec<_> = kept.iter().map(|kept| created_id(&kept.ids_only)).collect();
     let mut results = Vec::with_capacity(kept.len());
-    for (permit, Kept { brief, whole }) in job.steps.iter().zip(kept) {
-        let own = created_id(&brief);
+    for (permit, StoredResult { ids_only, whole }) in job.steps.iter().zip(kept) {
+        let own = created_id(&ids_only);
         let value = match (whole, returns(permit.call())) {
             (Some(whole), _) => Ok(whole),
             _ if !is_write(permit) => read_again(job, permit, &made, lookup.request).await,
-            (_, Returns::Created | Returns::Plain) => Ok(shaped(permit, brief)),
-            (_, Returns::Loaded) => Ok(json!({"ids": brief, "messages": [], "nextrow": 0})),
-            (_, Returns::Labelled) => label(permit, &brief, lookup).await,
-            (_, Returns::Records) => records(permit, &brief, lookup).await,
+            (_, Returns::Created | Returns::Plain) => Ok(shaped(permit, ids_only)),
+            (_, Returns::Loaded) => Ok(json!({"ids": ids_only, "messages": [], "nextrow": 0})),
+            (_, Returns::Labelled) => label(permit, &ids_only, lookup).await,
+            (_, Returns::Records) => records(permit, &ids_only, lookup).await,
         };
         results.push(StepResult { made: own, value, replayed: true });
     }
@@ -87,27 +87,27 @@ async fn read_again(
     request.ask(&call).await.and_then(|reply| reply.parse()).map_err(|error| request.failure(&call, error))
 }
 
-async fn label(permit: &Permit, brief: &Value, lookup: &Lookup<'_>) -> Result<Value, Failure> {
-    let rows = read_back(permit, brief, "read", ("fields", json!(["display_name"])), lookup).await?;
-    Ok(json!([created_id(brief), rows.pointer("/0/display_name").unwrap_or(&Value::Bool(false))]))
+async fn label(permit: &Permit, ids_only: &Value, lookup: &Lookup<'_>) -> Result<Value, Failure> {
+    let rows = read_back(permit, ids_only, "read", ("fields", json!(["display_name"])), lookup).await?;
+    Ok(json!([created_id(ids_only), rows.pointer("/0/display_name").unwrap_or(&Value::Bool(false))]))
 }
 
-async fn records(permit: &Permit, brief: &Value, lookup: &Lookup<'_>) -> Result<Value, Failure> {
+async fn records(permit: &Permit, ids_only: &Value, lookup: &Lookup<'_>) -> Result<Value, Failure> {
     let call = permit.call();
     let position = if call.method == "web_resequence" { 1 } else { 2 };
     let specification = json!(call.kwargs.get("specification").or(call.args.get(position)));
-    read_back(permit, brief, "web_read", ("specification", specification), lookup).await
+    read_back(permit, ids_only, "web_read", ("specification", specification), lookup).await
 }
 
 /// Reads the records that a write gave, unless they have left the role's filter.
 async fn read_back(
     permit: &Permit,
-    brief: &Value,
+    ids_only: &Value,
     method: &str,
     (name, fields): (&str, Value),
     lookup: &Lookup<'_>,
 ) -> Result<Value, Failure> {
-    let (request, model, ids) = (lookup.request, &permit.call().model, ids_in(brief));
+    let (request, model, ids) = (lookup.request, &permit.call().model, ids_in(ids_only));
     if request.role.filter(model).is_some() {
         let read = positional(model, "read", json!([ids, ["id"]]), json!({"context": context(permit)}));
         let read = request.clone().decide(read).await?;

@@ -4,12 +4,12 @@ use odoo_firewall_rules::Permit;
 use odoo_firewall_store::{Conclusion, Outcome};
 use serde_json::Value;
 
-use super::action::{Order, Report, Stop};
-use super::answers::{self, Kept, Stored, shaped};
+use super::action::{ActionRequest, Report, Stop};
+use super::answers::{self, Stored, StoredResult, shaped};
 use super::job::Job;
 use super::lookup::Lookup;
 use super::masking::{MASKED, Mask};
-use super::methods::{Returns, is_held, returns};
+use super::methods::{Returns, is_transactional, returns};
 use super::proof;
 use super::values::any_leaf;
 use crate::call::RequestContext;
@@ -18,7 +18,7 @@ use crate::odoo::{Fault, OdooError};
 pub enum Ending {
     Results(Vec<Value>),
     /// An earlier call with this key had committed.
-    Receipt(Vec<Kept>),
+    Receipt(Vec<StoredResult>),
     NotLoaded {
         step: usize,
         report: Value,
@@ -49,20 +49,20 @@ pub async fn through_action(
 ) -> Ending {
     let RequestContext { app, origin, .. } = lookup.request;
     let note = (job.steps.len() > 1).then(|| app.store.keyed_hash("note", origin.id.to_string().as_bytes()));
-    let order = Order { action, job: Some(job), receipt, note: note.as_deref(), sweep };
+    let action_request = ActionRequest { action, job: Some(job), receipt, note: note.as_deref(), sweep };
     let unknown = |why: &str| Ending::Error { step: None, error: OdooError::Unknown(why.to_owned()) };
     let midway = || unknown("A method committed part of its work and then failed");
-    match order.send(lookup).await {
+    match action_request.send(lookup).await {
         Ok(Report::Results(results)) if results.len() == job.steps.len() => {
             Ending::Results(job.steps.iter().zip(results).map(|(permit, result)| shaped(permit, result)).collect())
         }
         Ok(Report::Results(_) | Report::NoReceipt) => unknown("The server action's answer does not fit the call"),
-        Ok(Report::Receipt(text)) => Kept::from_receipt(&text).map_or_else(midway, Ending::Receipt),
+        Ok(Report::Receipt(text)) => StoredResult::from_receipt(&text).map_or_else(midway, Ending::Receipt),
         Ok(Report::NotLoaded { step, result }) => Ending::NotLoaded { step, report: result },
         Err(OdooError::Fault(fault)) => match Stop::of(&fault) {
             Stop::Step(step) => Ending::Error { step: Some(step), error: OdooError::Fault(fault) },
             Stop::Unmarked => {
-                let step = order.noted_step(&fault, lookup).await;
+                let step = action_request.noted_step(&fault, lookup).await;
                 Ending::Error { step, error: proof::rolled_back(OdooError::Fault(fault)) }
             }
             Stop::AfterCommit => midway(),
@@ -81,7 +81,7 @@ pub fn conclusion(job: Job, ending: &Ending, request: &RequestContext) -> Conclu
     let mask = Mask::for_store(&request.rules);
     match ending {
         Ending::Results(results) => {
-            let kept = job.steps.iter().zip(results).map(|(permit, result)| Kept::of(permit, result, mask));
+            let kept = job.steps.iter().zip(results).map(|(permit, result)| StoredResult::of(permit, result, mask));
             answers::committed(job, kept.collect()).0
         }
         Ending::Receipt(kept) => Conclusion {
@@ -93,7 +93,7 @@ pub fn conclusion(job: Job, ending: &Ending, request: &RequestContext) -> Conclu
             let fault = storable(fault, job, request);
             let at = job.named_step(*step).map(|step| format!("step {step}: ")).unwrap_or_default();
             let never_ran = error.is_access_denied() || fault.name.starts_with("werkzeug.");
-            let is_rolled_back = never_ran || job.steps.iter().all(is_held);
+            let is_rolled_back = never_ran || job.steps.iter().all(is_transactional);
             let doubt = if is_rolled_back { "" } else { " (this method may commit part of its work before it fails)" };
             let failed = Conclusion::new(Outcome::Failed, &format!("{at}{}: {}{doubt}", fault.name, fault.message));
             Conclusion { answer: (!is_rolled_back).then(|| Stored::Fault(fault).to_text()), ..failed }

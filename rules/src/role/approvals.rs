@@ -20,11 +20,11 @@ impl Approvals {
         let mut approvals = Self::default();
         for entry in &role.approve {
             let (held, rule) = (MemberPattern::new(entry), rule(name, "approve", entry));
-            let is_held = |method: &String| {
+            let needs_approval = |method: &String| {
                 let (model, method) = split_member(method);
                 held.matches(model, method)
             };
-            for effect in tables.effect.iter().filter(|effect| effect.methods.iter().any(is_held)) {
+            for effect in tables.effect.iter().filter(|effect| effect.methods.iter().any(needs_approval)) {
                 approvals.methods.extend(effect.methods.iter().map(|it| (MemberPattern::new(it), rule.clone())));
                 for (name, value) in &effect.values {
                     for field in fields_named(schema, name) {

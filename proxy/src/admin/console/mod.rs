@@ -1,12 +1,12 @@
 //! The web console: pages rendered on the server, with no script and nothing from other hosts.
 
 mod access;
+mod event_view;
 mod form;
-mod lens;
 mod pages;
 mod probe;
 mod reply;
-mod story;
+mod viewer_mask;
 mod words;
 
 use std::net::IpAddr;
@@ -18,7 +18,7 @@ use http::{Method, StatusCode};
 use self::access::Viewer;
 use self::form::Form;
 use self::pages::health::Health;
-use self::pages::{Visit, approvals, audit, hidden, overview, policy, trial};
+use self::pages::{PageContext, approvals, audit, hidden, overview, policy, trial};
 use self::reply::Problem;
 pub use self::reply::{Body, Reply};
 use crate::call::AppState;
@@ -64,27 +64,27 @@ impl Console {
         let Some(viewer) = Viewer::of(app, &rules, head, address).await? else {
             return Ok(access::to_sign_in(head));
         };
-        let visit = Visit::new(app, Arc::clone(&rules), viewer, head.uri.path(), form).await?;
-        Ok(self.route(&visit, is_post, head).await.unwrap_or_else(|problem| problem.page(Some(&visit.frame))))
+        let context = PageContext::new(app, Arc::clone(&rules), viewer, head.uri.path(), form).await?;
+        Ok(self.route(&context, is_post, head).await.unwrap_or_else(|problem| problem.page(Some(&context.frame))))
     }
 
-    async fn route(&self, visit: &Visit<'_>, is_post: bool, head: &Parts) -> Result<Reply, Problem> {
+    async fn route(&self, context: &PageContext<'_>, is_post: bool, head: &Parts) -> Result<Reply, Problem> {
         if is_post {
-            visit.viewer().require_token(visit.form.get("token"))?;
+            context.viewer().require_token(context.form.get("token"))?;
         }
         let segments: Vec<_> = head.uri.path().split('/').filter(|segment| !segment.is_empty()).collect();
         match (is_post, segments.as_slice()) {
-            (false, []) => overview::show(visit, &self.health).await,
-            (false, ["audit"]) => audit::list(visit).await,
-            (false, ["audit", "export"]) => audit::export(visit),
-            (false, ["audit", id]) => audit::show(visit, id).await,
-            (true, ["audit", id]) => audit::settle(visit, id).await,
-            (false, ["approvals"]) => approvals::list(visit).await,
-            (false, ["approvals", id]) => approvals::show(visit, id).await,
-            (true, ["approvals", id]) => approvals::decide(visit, id).await,
-            (false, ["hidden"]) => hidden::show(visit),
-            (_, ["try"]) => trial::show(visit, is_post),
-            (false, ["policy"]) => Ok(policy::show(visit)),
+            (false, []) => overview::show(context, &self.health).await,
+            (false, ["audit"]) => audit::list(context).await,
+            (false, ["audit", "export"]) => audit::export(context),
+            (false, ["audit", id]) => audit::show(context, id).await,
+            (true, ["audit", id]) => audit::settle(context, id).await,
+            (false, ["approvals"]) => approvals::list(context).await,
+            (false, ["approvals", id]) => approvals::show(context, id).await,
+            (true, ["approvals", id]) => approvals::decide(context, id).await,
+            (false, ["hidden"]) => hidden::show(context),
+            (_, ["try"]) => trial::show(context, is_post),
+            (false, ["policy"]) => Ok(policy::show(context)),
             (true, ["logout"]) => access::sign_out(&self.app, head).await,
             _ => Err(Problem::not_found("The console has no such page.")),
         }

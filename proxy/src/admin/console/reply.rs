@@ -7,7 +7,7 @@ use http::header::{self, HeaderName, HeaderValue};
 use http::{Response, StatusCode};
 
 use super::access::Viewer;
-use crate::audit::unturned;
+use crate::audit::escape_bidi;
 
 /// Path, name and icon.
 const PAGES: [(&str, &str, &str); 6] = [
@@ -60,7 +60,7 @@ struct Layout<'a> {
 
 pub fn page(status: StatusCode, title: &str, frame: Option<&Frame>, content: &impl Template) -> Reply {
     let (status, html) = match content.render().and_then(|content| Layout { title, frame, content }.render()) {
-        Ok(html) => (status, unturned(&html)),
+        Ok(html) => (status, escape_bidi(&html)),
         Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, "This page could not be drawn.".to_owned()),
     };
     with_header(reply(status, Body::Whole(html.into())), header::CONTENT_TYPE, "text/html; charset=utf-8")

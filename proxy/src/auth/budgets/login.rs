@@ -31,33 +31,33 @@ pub(super) struct Counts {
 }
 
 /// A place among a login's concurrent calls, given back when dropped.
-pub struct Turn {
+pub struct Admission {
     _place: Option<OwnedSemaphorePermit>,
 }
 
 impl Budget {
     /// Counts a request's calls, and waits until it may run.
-    pub async fn admit(&self, limits: &Limits, calls: usize) -> Result<Turn, Failure> {
+    pub async fn admit(&self, limits: &Limits, calls: usize) -> Result<Admission, Failure> {
         if let Some(limit) = limits.calls_per_minute {
             // A batch of more steps than the limit takes the whole minute, or else it could never run.
             let admitted = self.counts().calls.admit((calls as u64).min(limit.max(1)), limit, now());
             admitted.map_err(|wait| spent("calls_per_minute", limit, wait))?;
         }
-        let Some(cap) = limits.concurrent_calls else { return Ok(Turn { _place: None }) };
+        let Some(cap) = limits.concurrent_calls else { return Ok(Admission { _place: None }) };
         // Most calls need not wait, and so need no timer.
         if let Ok(place) = self.turns(cap).try_acquire_owned() {
-            return Ok(Turn { _place: Some(place) });
+            return Ok(Admission { _place: Some(place) });
         }
         let waiting = unless_client_leaves(self.turns(cap).acquire_owned());
         match Box::pin(tokio::time::timeout(LONGEST_WAIT_FOR_A_TURN, waiting)).await {
-            Ok(place) => Ok(Turn { _place: place?.ok() }),
+            Ok(place) => Ok(Admission { _place: place?.ok() }),
             Err(_) => Err(spent("concurrent_calls", cap, 1)),
         }
     }
 
     /// Waits until a request of this weight fits into the login's share of the firewall.
-    pub async fn take_share(&self, weight: f64, pressure: &Pressure) -> Result<Turn, Failure> {
-        Ok(Turn { _place: self.share.take(weight, pressure).await? })
+    pub async fn take_share(&self, weight: f64, pressure: &Pressure) -> Result<Admission, Failure> {
+        Ok(Admission { _place: self.share.take(weight, pressure).await? })
     }
 
     pub fn note_timeout(&self, call: &Call) {

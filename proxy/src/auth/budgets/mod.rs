@@ -6,5 +6,5 @@ mod share;
 mod sharing;
 mod timeouts;
 
-pub use login::{Budget, Turn};
+pub use login::{Admission, Budget};
 pub use sharing::Budgets;

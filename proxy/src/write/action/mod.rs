@@ -3,20 +3,21 @@
 
 mod install;
 mod locator;
-mod order;
+mod request;
 
 pub use install::{install, uninstall};
 pub use locator::{Locator, installed};
-pub(super) use order::{Order, Report, Stop};
+pub(super) use request::{ActionRequest, Report, Stop};
 
-use super::methods::held_names;
+use super::methods::transactional_names;
 
 /// The module of the action's and the receipts' external ids. No addon has this name, so no upgrade removes them.
 const MODULE: &str = "__odoo_firewall__";
 const ACTION_MODEL: &str = "ir.actions.server";
 
 fn code() -> String {
-    let methods: String = held_names().iter().map(|name| format!("    \"{name}\": lambda it: it.{name},\n")).collect();
+    let methods: String =
+        transactional_names().iter().map(|name| format!("    \"{name}\": lambda it: it.{name},\n")).collect();
     include_str!("code.py")
         .replace("$MODULE", MODULE)
         .replace("$RECEIPT_DAYS", &odoo_firewall_store::KEY_DAYS.to_string())

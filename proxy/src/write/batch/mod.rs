@@ -11,9 +11,9 @@ use self::checked::Checked;
 use self::report::Report;
 pub use self::report::Room;
 use super::approvals::Gate;
-use super::idempotency::Sameness;
+use super::idempotency::IdempotencyKey;
 use super::job::is_write;
-use super::methods::is_held;
+use super::methods::is_transactional;
 use super::perform::Performed;
 use super::{Writes, fingerprint, idempotency, preview};
 use crate::call::RequestContext;
@@ -39,16 +39,16 @@ impl Writes {
             false => None,
         };
         let fingerprint = fingerprint::of_batch(&request.app.store, &batch.operations, batch.atomic);
-        let sameness = Sameness { key, fingerprint };
+        let idempotency_key = IdempotencyKey { key, fingerprint };
         if is_transaction? {
-            let report = self.as_one(&request, &checked, &sameness).await;
+            let report = self.as_one(&request, &checked, &idempotency_key).await;
             // Nothing ran if the action has just been removed, and a batch with one write can do without it.
             let was_refused = report.as_ref().is_err_and(|failure| failure.code() == Some(Code::BadRequest));
             if !was_refused || self.needs_transaction(&request, &checked).await? {
                 return Ok(report?.answer(batch.atomic));
             }
         }
-        Ok(self.one_by_one(&mut request, &batch, &checked, &sameness).await?.answer(batch.atomic))
+        Ok(self.one_by_one(&mut request, &batch, &checked, &idempotency_key).await?.answer(batch.atomic))
     }
 
     /// A batch with one write is atomic by itself, but only the action can undo that write when a later read fails.
@@ -58,7 +58,7 @@ impl Writes {
         if writes == 0 || permits.len() == 1 {
             return Ok(false);
         }
-        if let Some((step, permit)) = permits.iter().enumerate().find(|(_, permit)| !is_held(permit)) {
+        if let Some((step, permit)) = permits.iter().enumerate().find(|(_, permit)| !is_transactional(permit)) {
             let message = format!(
                 "{}.{} is not known to leave its transaction open, so it cannot be part of an atomic batch. \
                  Send it alone, or send the batch with \"atomic\": false.",
@@ -75,9 +75,9 @@ impl Writes {
         &self,
         request: &RequestContext,
         checked: &Checked,
-        sameness: &Sameness,
+        idempotency_key: &IdempotencyKey,
     ) -> Result<Report, Failure> {
-        match self.perform(request, checked.job(), sameness, &mut Gate::Ask).await? {
+        match self.perform(request, checked.job(), idempotency_key, &mut Gate::Ask).await? {
             Performed::Results(results) => {
                 let mut report = Report::for_user(request.identity.credential.uid);
                 for (permit, result) in checked.permits.iter().zip(results) {

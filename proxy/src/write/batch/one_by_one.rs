@@ -9,7 +9,7 @@ use super::report::{self, Report};
 use crate::call::RequestContext;
 use crate::protocol::{Answer, Batch, Cause, Failure};
 use crate::write::approvals::Gate;
-use crate::write::idempotency::{Sameness, key_reused};
+use crate::write::idempotency::{IdempotencyKey, key_reused};
 use crate::write::job::{Job, is_write};
 use crate::write::lookup::Lookup;
 use crate::write::masking::Mask;
@@ -36,7 +36,7 @@ impl Writes {
         request: &mut RequestContext,
         batch: &Batch,
         checked: &Checked,
-        whole: &Sameness,
+        whole: &IdempotencyKey,
     ) -> Result<Report, Failure> {
         let parts = parts(request, checked, whole);
         let mut progress = Progress { gate: Gate::Ask, made: Vec::new(), has_written: false };
@@ -84,7 +84,7 @@ impl Writes {
         &self,
         request: &RequestContext,
         job: Job<'_>,
-        whole: &Sameness,
+        whole: &IdempotencyKey,
     ) -> Result<Gate, Failure> {
         job.check_records(request).await?;
         if job.approval().is_none() {
@@ -100,7 +100,7 @@ impl Writes {
         request: &mut RequestContext,
         operation: &Call,
         permit: &Permit,
-        sameness: &Sameness,
+        idempotency_key: &IdempotencyKey,
         progress: &mut Progress,
     ) -> Result<Answer, Failure> {
         let call = substitute(operation, &|step| {
@@ -112,7 +112,7 @@ impl Writes {
         if !is_write(permit) {
             return request.read(permit).await;
         }
-        match self.perform(request, Job::single(permit), sameness, &mut progress.gate).await? {
+        match self.perform(request, Job::single(permit), idempotency_key, &mut progress.gate).await? {
             Performed::Results(results) => {
                 progress.has_written = true;
                 let result = StepResult::only(results)?;
@@ -125,7 +125,7 @@ impl Writes {
 }
 
 /// What became of the first step that has been sent before, if one has.
-async fn first_prior(request: &RequestContext, parts: &[Sameness]) -> Result<Option<Prior>, Failure> {
+async fn first_prior(request: &RequestContext, parts: &[IdempotencyKey]) -> Result<Option<Prior>, Failure> {
     for part in parts {
         if let Some(prior) = part.prior(request).await? {
             return Ok(Some(prior));
@@ -142,12 +142,12 @@ fn record_refusal(request: &RequestContext, operation: &Call, failure: &Failure)
 }
 
 /// The first write takes the client's key itself, so that a reuse of it for another call shows.
-fn parts(request: &RequestContext, checked: &Checked, whole: &Sameness) -> Vec<Sameness> {
+fn parts(request: &RequestContext, checked: &Checked, whole: &IdempotencyKey) -> Vec<IdempotencyKey> {
     let first_write = checked.permits.iter().position(is_write);
     let part = |(step, permit): (usize, &Permit)| {
         let own = |key: &String| if Some(step) == first_write { key.clone() } else { format!("{key} (step {step})") };
         let fingerprint = fingerprint::of(&request.app.store, json!([whole.fingerprint, step]));
-        Sameness { key: whole.key.as_ref().filter(|_| is_write(permit)).map(own), fingerprint }
+        IdempotencyKey { key: whole.key.as_ref().filter(|_| is_write(permit)).map(own), fingerprint }
     };
     checked.permits.iter().enumerate().map(part).collect()
 }

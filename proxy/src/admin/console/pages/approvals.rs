@@ -3,8 +3,8 @@
 use askama::Template;
 use odoo_firewall_store::{Approval, ApprovalState, Verdict};
 
-use super::{Problem, Reply, Viewer, Visit, reply};
-use crate::admin::console::story::{Detail, Story};
+use super::{PageContext, Problem, Reply, Viewer, reply};
+use crate::admin::console::event_view::{Detail, EventView};
 use crate::admin::console::words::{relative, sentence};
 
 const WAITING_SHOWN: usize = 50;
@@ -14,19 +14,20 @@ const CHANGES_IN_THE_LIST: usize = 6;
 
 pub struct Request {
     pub approval: Approval,
-    pub story: Story,
+    pub event_view: EventView,
 }
 
 impl Request {
     /// One at a time, keeping only what the page shows: each may hold megabytes.
-    pub async fn all(visit: &Visit<'_>, ids: &[String], detail: Detail<'_>) -> Result<Vec<Self>, Problem> {
-        let (mut lens, mut requests) = (visit.lens(), Vec::new());
+    pub async fn all(context: &PageContext<'_>, ids: &[String], detail: Detail<'_>) -> Result<Vec<Self>, Problem> {
+        let (mut viewer_mask, mut requests) = (context.viewer_mask(), Vec::new());
         for id in ids {
-            let Some(mut approval) = visit.store.approval(id).await? else { continue };
-            lens.apply(&mut approval.event);
-            let story = Story::of(&approval.event, visit.rules.schema(), detail, format!("/approvals/{}", approval.id));
+            let Some(mut approval) = context.store.approval(id).await? else { continue };
+            viewer_mask.apply(&mut approval.event);
+            let event_view =
+                EventView::of(&approval.event, context.rules.schema(), detail, format!("/approvals/{}", approval.id));
             approval.event.writes = Vec::new();
-            requests.push(Self { approval, story });
+            requests.push(Self { approval, event_view });
         }
         Ok(requests)
     }
@@ -68,39 +69,39 @@ struct Approvals<'a> {
     past: Vec<Request>,
 }
 
-pub async fn list(visit: &Visit<'_>) -> Result<Reply, Problem> {
-    let waiting = visit.store.approval_ids(true, WAITING_SHOWN).await?;
-    let mut others = visit.store.approval_ids(false, waiting.len() + EARLIER_SHOWN).await?;
+pub async fn list(context: &PageContext<'_>) -> Result<Reply, Problem> {
+    let waiting = context.store.approval_ids(true, WAITING_SHOWN).await?;
+    let mut others = context.store.approval_ids(false, waiting.len() + EARLIER_SHOWN).await?;
     others.retain(|id| !waiting.contains(id));
-    let mut past = Request::all(visit, &others, Detail::First(0)).await?;
+    let mut past = Request::all(context, &others, Detail::First(0)).await?;
     past.retain(|request| request.approval.state != ApprovalState::Waiting);
     let approvals = Approvals {
-        viewer: visit.viewer(),
-        later: visit.frame.waiting - WAITING_SHOWN as i64,
-        open: Request::all(visit, &waiting, Detail::First(CHANGES_IN_THE_LIST)).await?,
+        viewer: context.viewer(),
+        later: context.frame.waiting - WAITING_SHOWN as i64,
+        open: Request::all(context, &waiting, Detail::First(CHANGES_IN_THE_LIST)).await?,
         is_single: false,
         past,
     };
-    Ok(visit.page("Approvals", &approvals))
+    Ok(context.page("Approvals", &approvals))
 }
 
-pub async fn show(visit: &Visit<'_>, id: &str) -> Result<Reply, Problem> {
-    let open = Request::all(visit, &[id.to_owned()], Detail::All).await?;
+pub async fn show(context: &PageContext<'_>, id: &str) -> Result<Reply, Problem> {
+    let open = Request::all(context, &[id.to_owned()], Detail::All).await?;
     if open.is_empty() {
         return Err(Problem::not_found("There is no such request."));
     }
-    Ok(visit
-        .page("Approvals", &Approvals { viewer: visit.viewer(), open, is_single: true, later: 0, past: Vec::new() }))
+    Ok(context
+        .page("Approvals", &Approvals { viewer: context.viewer(), open, is_single: true, later: 0, past: Vec::new() }))
 }
 
-pub async fn decide(visit: &Visit<'_>, id: &str) -> Result<Reply, Problem> {
-    let viewer = visit.viewer();
+pub async fn decide(context: &PageContext<'_>, id: &str) -> Result<Reply, Problem> {
+    let viewer = context.viewer();
     viewer.require_approver()?;
-    let verdict = match visit.form.get("verdict") {
+    let verdict = match context.form.get("verdict") {
         "approve" => Verdict::Approve,
         "reject" => Verdict::Reject,
         _ => return Err(Problem::bad_request("Choose Approve or Reject.")),
     };
-    let approval = visit.store.decide_approval(id, verdict, &viewer.login, visit.form.get("reason").trim()).await?;
+    let approval = context.store.decide_approval(id, verdict, &viewer.login, context.form.get("reason").trim()).await?;
     Ok(reply::redirect(&format!("/approvals/{}", approval.id)))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use odoo_firewall_store::{Error, Verification};
 
-use super::Visit;
+use super::PageContext;
 use crate::admin::console::probe::Probe;
 use crate::admin::console::words::{capitalised, count, relative};
 
@@ -26,13 +26,13 @@ pub struct Part {
 }
 
 impl Health {
-    pub(super) async fn parts(&self, visit: &Visit<'_>) -> [Part; 3] {
-        let (odoo, chain) = tokio::join!(self.odoo(visit), self.chain(visit));
-        [odoo, store(visit), chain]
+    pub(super) async fn parts(&self, context: &PageContext<'_>) -> [Part; 3] {
+        let (odoo, chain) = tokio::join!(self.odoo(context), self.chain(context));
+        [odoo, store(context), chain]
     }
 
-    async fn odoo(&self, visit: &Visit<'_>) -> Part {
-        let odoo = Arc::clone(&visit.app.odoo);
+    async fn odoo(&self, context: &PageContext<'_>) -> Part {
+        let odoo = Arc::clone(&context.app.odoo);
         let check = async move {
             let answer = tokio::time::timeout(ODOO_PATIENCE, odoo.ask_version()).await;
             answer
@@ -43,15 +43,15 @@ impl Health {
         let (state, tone, detail) = match self.odoo.latest(check).await {
             None => not_checked_yet(),
             Some((time, Ok(()))) => {
-                ("Answering", "good", format!("Version {}, asked {}", visit.app.odoo.version(), relative(time)))
+                ("Answering", "good", format!("Version {}, asked {}", context.app.odoo.version(), relative(time)))
             }
             Some((time, Err(cause))) => ("Not answering", "bad", format!("Asked {}: {cause}", relative(time))),
         };
         Part { name: "Odoo", state, tone, detail }
     }
 
-    async fn chain(&self, visit: &Visit<'_>) -> Part {
-        let store = visit.store.clone();
+    async fn chain(&self, context: &PageContext<'_>) -> Part {
+        let store = context.store.clone();
         let (state, tone, detail) = match self.chain.latest(async move { store.verify(None, |_, _| {}).await }).await {
             None => not_checked_yet(),
             Some((time, Ok(found))) => {
@@ -69,9 +69,9 @@ fn not_checked_yet() -> (&'static str, &'static str, String) {
     ("Checking", "plain", "Reload in a moment".to_owned())
 }
 
-fn store(visit: &Visit) -> Part {
-    let lag = visit.store.lag();
-    let (state, tone, detail) = match visit.store.failure() {
+fn store(context: &PageContext) -> Part {
+    let lag = context.store.lag();
+    let (state, tone, detail) = match context.store.failure() {
         Some(error) => ("Not writable", "bad", format!("Writes are refused: {error}")),
         None if lag.is_zero() => ("Ready", "good", "No entry since the start".to_owned()),
         None => {

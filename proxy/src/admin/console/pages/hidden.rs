@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use askama::Template;
 use odoo_firewall_rules::{HiddenField, Schema};
 
-use super::{Problem, Reply, Visit};
+use super::{PageContext, Problem, Reply};
 use crate::admin::console::words::capitalised;
 
 /// A rule with more fields than this starts folded.
@@ -49,10 +49,10 @@ struct Forest<'a> {
     wanted: String,
 }
 
-pub fn show(visit: &Visit) -> Result<Reply, Problem> {
-    let (role, wanted) = (visit.chosen_role()?, visit.form.get("field").trim());
+pub fn show(context: &PageContext) -> Result<Reply, Problem> {
+    let (role, wanted) = (context.chosen_role()?, context.form.get("field").trim());
     let fields: Vec<_> = role.hidden_fields().collect();
-    let mut forest = Forest { schema: visit.rules.schema(), children: HashMap::new(), wanted: wanted.to_lowercase() };
+    let mut forest = Forest { schema: context.rules.schema(), children: HashMap::new(), wanted: wanted.to_lowercase() };
     let mut roots = BTreeMap::<&str, Vec<_>>::new();
     for field in &fields {
         match &field.because_of {
@@ -62,7 +62,7 @@ pub fn show(visit: &Visit) -> Result<Reply, Problem> {
     }
     let mut rules: Vec<_> = roots.iter().filter_map(|(reason, roots)| forest.rule(reason, roots)).collect();
     rules.sort_by_key(|rule| (!rule.is_open, Reverse(rule.fields)));
-    Ok(visit.page("Hidden fields", &Hidden { roles: visit.role_names(), role: role.name(), wanted, rules }))
+    Ok(context.page("Hidden fields", &Hidden { roles: context.role_names(), role: role.name(), wanted, rules }))
 }
 
 impl<'a> Forest<'a> {

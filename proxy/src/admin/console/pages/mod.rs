@@ -17,12 +17,12 @@ use odoo_firewall_store::Store;
 
 use super::access::Viewer;
 use super::form::Form;
-use super::lens::Lens;
 use super::reply::{self, Frame, Problem, Reply};
+use super::viewer_mask::ViewerMask;
 use crate::call::AppState;
 
 /// One request of someone who is signed in.
-pub struct Visit<'a> {
+pub struct PageContext<'a> {
     app: &'a AppState,
     store: &'a Store,
     rules: Arc<Rules>,
@@ -30,7 +30,7 @@ pub struct Visit<'a> {
     pub form: Form,
 }
 
-impl<'a> Visit<'a> {
+impl<'a> PageContext<'a> {
     pub async fn new(
         app: &'a AppState,
         rules: Arc<Rules>,
@@ -46,8 +46,8 @@ impl<'a> Visit<'a> {
         &self.frame.viewer
     }
 
-    fn lens(&self) -> Lens {
-        Lens::new(&self.rules, &self.viewer().login)
+    fn viewer_mask(&self) -> ViewerMask {
+        ViewerMask::new(&self.rules, &self.viewer().login)
     }
 
     fn page(&self, title: &str, content: &impl Template) -> Reply {

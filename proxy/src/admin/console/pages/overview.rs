@@ -8,8 +8,8 @@ use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use odoo_firewall_store::{CallCount, CountBy, Usage};
 
 use super::approvals::Request;
-use super::{Problem, Reply, Visit, health};
-use crate::admin::console::story::Detail;
+use super::{PageContext, Problem, Reply, health};
+use crate::admin::console::event_view::Detail;
 use crate::admin::console::words::{count, sentence};
 
 const SPANS: [Span; 3] = [
@@ -78,12 +78,12 @@ struct Overview {
     refusals: Vec<Refusal>,
 }
 
-pub async fn show(visit: &Visit<'_>, health: &health::Health) -> Result<Reply, Problem> {
+pub async fn show(context: &PageContext<'_>, health: &health::Health) -> Result<Reply, Problem> {
     let [day, ..] = SPANS;
-    let span = SPANS.into_iter().find(|span| visit.form.get("days").parse() == Ok(span.days)).unwrap_or(day);
+    let span = SPANS.into_iter().find(|span| context.form.get("days").parse() == Ok(span.days)).unwrap_or(day);
     let hour = TimeDelta::hours(1);
     let since = Utc::now().duration_trunc(hour).unwrap_or_default() + hour - TimeDelta::days(span.days);
-    let store = visit.store;
+    let store = context.store;
     let figures = async {
         tokio::try_join!(
             store.call_counts(since, CountBy::Hour),
@@ -93,7 +93,7 @@ pub async fn show(visit: &Visit<'_>, health: &health::Health) -> Result<Reply, P
             store.count_unknown_outcomes(),
         )
     };
-    let (figures, health) = tokio::join!(figures, health.parts(visit));
+    let (figures, health) = tokio::join!(figures, health.parts(context));
     let (hours, logins, usage, waiting, unsettled) = figures?;
     let chart =
         |title, counts: fn(&CallCount) -> bool| chart(title, span, since, hours.iter().filter(|count| counts(count)));
@@ -102,11 +102,11 @@ pub async fn show(visit: &Visit<'_>, health: &health::Health) -> Result<Reply, P
         unsettled,
         charts: [chart("Calls", |_| true), chart("Writes", is_write), chart("Refusals", is_refusal)],
         health,
-        logins: busiest(visit, &logins, &usage),
-        waiting: Request::all(visit, &waiting, Detail::First(0)).await?,
+        logins: busiest(context, &logins, &usage),
+        waiting: Request::all(context, &waiting, Detail::First(0)).await?,
         refusals: commonest(&hours),
     };
-    Ok(visit.page("Overview", &overview))
+    Ok(context.page("Overview", &overview))
 }
 
 fn is_write(count: &CallCount) -> bool {
@@ -138,7 +138,7 @@ fn chart<'a>(
     Chart { title, total: sums.values().sum(), peak, bars: sums.iter().map(bar).collect() }
 }
 
-fn busiest(visit: &Visit, counts: &[CallCount], usage: &[Usage]) -> Vec<Login> {
+fn busiest(context: &PageContext, counts: &[CallCount], usage: &[Usage]) -> Vec<Login> {
     let mut by_name = BTreeMap::<&str, Login>::new();
     for count in counts.iter().filter(|count| !count.login.is_empty()) {
         let login = by_name.entry(&count.login).or_default();
@@ -149,7 +149,7 @@ fn busiest(visit: &Visit, counts: &[CallCount], usage: &[Usage]) -> Vec<Login> {
     let mut logins: Vec<_> = by_name.into_iter().collect();
     logins.sort_by_key(|(_, login)| Reverse(login.calls));
     let complete = |(name, login): (&str, Login)| {
-        let role = visit.rules.role_for(name);
+        let role = context.rules.role_for(name);
         let used = usage.iter().find(|used| used.login == name).cloned().unwrap_or_default();
         let limits = role.map(|role| role.limits()).into_iter();
         let budgets = limits

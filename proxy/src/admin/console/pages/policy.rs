@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::{Reply, Visit};
+use super::{PageContext, Reply};
 
 #[derive(Template)]
 #[template(path = "policy.html")]
@@ -10,6 +10,6 @@ struct Policy<'a> {
     text: &'a str,
 }
 
-pub fn show(visit: &Visit) -> Reply {
-    visit.page("Policy", &Policy { text: visit.rules.policy().text() })
+pub fn show(context: &PageContext) -> Reply {
+    context.page("Policy", &Policy { text: context.rules.policy().text() })
 }

@@ -8,7 +8,7 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use odoo_firewall_rules::{Call, Caller, Decision, Permit, Role, Rules, Style};
 use serde_json::{Value, json};
 
-use super::{Problem, Reply, Viewer, Visit};
+use super::{PageContext, Problem, Reply, Viewer};
 use crate::protocol::{self, Cause, Envelope, Failure, Operation, Route, Task};
 
 const EXAMPLE: &str = r#"{
@@ -37,16 +37,16 @@ struct Finding {
     rewritten: String,
 }
 
-pub fn show(visit: &Visit, is_post: bool) -> Result<Reply, Problem> {
-    let role = visit.chosen_role()?;
-    let call = if is_post { visit.form.get("call") } else { EXAMPLE };
+pub fn show(context: &PageContext, is_post: bool) -> Result<Reply, Problem> {
+    let role = context.chosen_role()?;
+    let call = if is_post { context.form.get("call") } else { EXAMPLE };
     let finding = is_post.then(|| {
-        let permit =
-            read_call(call.trim(), visit.app.odoo.version().major).and_then(|call| decide(&visit.rules, role, call));
+        let permit = read_call(call.trim(), context.app.odoo.version().major)
+            .and_then(|call| decide(&context.rules, role, call));
         permit.map_or_else(refused, |permit| allowed(&permit))
     });
-    let trial = Trial { viewer: visit.viewer(), roles: visit.role_names(), role: role.name(), call, finding };
-    Ok(visit.page("Try a call", &trial))
+    let trial = Trial { viewer: context.viewer(), roles: context.role_names(), role: role.name(), call, finding };
+    Ok(context.page("Try a call", &trial))
 }
 
 /// The text goes through the decoder that real calls go through.

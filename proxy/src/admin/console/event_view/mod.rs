@@ -12,7 +12,7 @@ use crate::audit;
 
 const FIELDS_IN_A_SUMMARY: usize = 4;
 
-pub struct Story {
+pub struct EventView {
     pub headline: String,
     /// One line, for a list.
     pub summary: String,
@@ -34,7 +34,7 @@ pub enum Detail<'a> {
     All,
 }
 
-impl Story {
+impl EventView {
     pub fn of(event: &Event, schema: &Schema, detail: Detail, link: String) -> Self {
         let parents = event.writes.iter().filter_map(|change| change.parent.as_ref());
         let nestings = parents.map(|(position, field)| (*position, field.as_str())).collect();

@@ -12,7 +12,7 @@ use crate::write::{MASKED, Mask};
 /// The firewall's own notes among a change's values. They hold only ids.
 const ID_NOTES: [&str; 3] = ["$before_unknown", "$copy_of", "$records"];
 
-pub struct Lens {
+pub struct ViewerMask {
     rules: Arc<Rules>,
     /// A viewer with no role sees who did what, but no values.
     role: Option<Arc<Role>>,
@@ -20,7 +20,7 @@ pub struct Lens {
     shares_errors: HashMap<String, bool>,
 }
 
-impl Lens {
+impl ViewerMask {
     pub fn new(rules: &Arc<Rules>, login: &str) -> Self {
         Self { role: rules.role_for(login).cloned(), rules: Arc::clone(rules), shares_errors: HashMap::new() }
     }

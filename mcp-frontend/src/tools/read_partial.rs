@@ -16,7 +16,7 @@ pub struct Salvaged {
 }
 
 /// `wanted` starts with `id`.
-pub async fn salvage(
+pub async fn read_partial(
     caller: &Caller,
     model: &str,
     ids: &[i64],

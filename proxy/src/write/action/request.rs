@@ -13,7 +13,7 @@ use crate::write::methods::{Returns, returns, takes_ids};
 const MARK: &str = "Exception: odoo-firewall: ";
 const CONSTRAINT_ERROR: &str = "odoo.exceptions.ValidationError";
 
-pub struct Order<'a> {
+pub struct ActionRequest<'a> {
     pub action: i64,
     /// With none, the action only looks for the receipt, after waiting for a call that is still writing it.
     pub job: Option<Job<'a>>,
@@ -57,7 +57,7 @@ impl Stop {
     }
 }
 
-impl<'a> Order<'a> {
+impl<'a> ActionRequest<'a> {
     pub fn for_receipt(action: i64, receipt: &'a str) -> Self {
         Self { action, job: None, receipt: Some(receipt), note: None, sweep: false }
     }
