@@ -24,6 +24,7 @@ mod role;
 mod rules;
 mod schema;
 mod shipped;
+mod signature;
 mod version;
 mod watch;
 
@@ -46,5 +47,6 @@ pub use role::{HiddenField, Role, Visibility};
 pub use rules::Rules;
 pub use schema::{Field, FieldFacts, Kind, Model, ModelFacts, Schema, Snapshot};
 pub use shipped::PACKS;
+pub use signature::{Part, Returns, Signature, transactional_names};
 pub use version::{Version, Versions};
 pub use watch::{Grant, Observation, Protections, suggest};

@@ -31,6 +31,7 @@ pub(crate) struct Method {
     pub sets: Map<String, Value>,
     #[serde(default)]
     pub result: Gives,
+    pub transactional: Option<bool>,
 }
 
 impl Method {

@@ -31,7 +31,11 @@ impl Rules {
         let (policy, tables) = (self.policy(), &shipped()?.tables);
         let generic = tables.method.iter().map(|method| (method.model.as_deref().unwrap_or("*"), method.name.as_str()));
         let listed = tables.effect.iter().flat_map(|effect| &effect.methods).chain(&self.common.facts.known_methods);
-        let listed = listed.chain(known).map(String::as_str).chain(policy.custom_methods.iter().map(|name| &**name));
+        let listed = listed
+            .chain(tables.transactional.keys())
+            .chain(known)
+            .map(String::as_str)
+            .chain(policy.custom_methods.iter().map(|name| &**name));
         let known: Vec<_> = generic.chain(listed.map(split_member)).collect();
 
         let unknown = |entry: &Name| {

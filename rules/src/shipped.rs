@@ -28,6 +28,8 @@ pub(crate) struct Shipped {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Tables {
     pub method: Vec<Method>,
+    /// By `model.method`: the arguments with which it may commit.
+    pub transactional: BTreeMap<String, Vec<String>>,
     pub link: Vec<Link>,
     pub view: Vec<View>,
     pub exception: Vec<Exception>,
@@ -163,7 +165,7 @@ fn load() -> Result<Shipped, PolicyError> {
         read!("packs/contact-details.toml"),
     ];
     let files: [Tables; 6] = [
-        read!("data/methods.toml"),
+        methods()?,
         read!("packs/links.toml"),
         read!("packs/views.toml"),
         read!("packs/exceptions.toml"),
@@ -173,6 +175,7 @@ fn load() -> Result<Shipped, PolicyError> {
     let mut tables = Tables::default();
     for file in files {
         tables.method.extend(file.method);
+        tables.transactional.extend(file.transactional);
         tables.link.extend(file.link);
         tables.view.extend(file.view);
         tables.exception.extend(file.exception);
@@ -188,6 +191,10 @@ fn load() -> Result<Shipped, PolicyError> {
         secrets: read!("packs/secrets.toml"),
         tables,
     })
+}
+
+pub(crate) fn methods() -> Result<Tables, PolicyError> {
+    Ok(read!("data/methods.toml"))
 }
 
 fn parse<T: DeserializeOwned>(path: &str, text: &str) -> Result<T, PolicyError> {

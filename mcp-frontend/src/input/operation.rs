@@ -1,5 +1,6 @@
 //! Builds an Odoo call from `model`, `method`, `args_json` and `kwargs_json`.
 
+use odoo_firewall_rules::{Part, Signature};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -7,53 +8,6 @@ use super::domain::{self, is_condition, is_term};
 use super::literal::unpack;
 use crate::failure::{Failure, Outcome};
 use crate::firewall::Operation;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Part {
-    Domain,
-    Fields,
-    Order,
-    Values,
-}
-
-impl Part {
-    fn names(self) -> &'static [&'static str] {
-        match self {
-            // Odoo 14 calls the domain `args`.
-            Self::Domain => &["domain", "args"],
-            Self::Fields => &["fields"],
-            Self::Order => &["order"],
-            Self::Values => &["vals", "vals_list"],
-        }
-    }
-}
-
-type Positions = &'static [(Part, usize)];
-
-const DOMAIN_FIRST: Positions = &[(Part::Domain, 0)];
-
-/// The generic methods that only read, and where their parts stand.
-const READS: &[(&str, Positions)] = &[
-    ("search_read", &[(Part::Domain, 0), (Part::Fields, 1), (Part::Order, 4)]),
-    ("search", &[(Part::Domain, 0), (Part::Order, 3)]),
-    ("read", &[(Part::Fields, 1)]),
-    ("search_count", DOMAIN_FIRST),
-    ("read_group", DOMAIN_FIRST),
-    ("formatted_read_group", DOMAIN_FIRST),
-    ("formatted_read_grouping_sets", DOMAIN_FIRST),
-    ("web_search_read", DOMAIN_FIRST),
-    ("web_read_group", DOMAIN_FIRST),
-    ("name_search", &[(Part::Domain, 1)]),
-    ("web_name_search", &[(Part::Domain, 2)]),
-    ("web_read", &[]),
-    ("fields_get", &[]),
-    ("default_get", &[]),
-    ("name_get", &[]),
-    ("export_data", &[]),
-];
-
-const WRITES: &[(&str, Positions)] =
-    &[("create", &[(Part::Values, 0)]), ("write", &[(Part::Values, 1)]), ("web_save", &[(Part::Values, 1)])];
 
 #[derive(Deserialize)]
 pub struct Spelled {
@@ -95,21 +49,21 @@ fn is_a_domain_itself(args: &[Value]) -> bool {
 
 impl Operation {
     pub fn may_write(&self) -> bool {
-        READS.iter().all(|(method, _)| *method != self.method)
+        !Signature(&self.method).only_reads()
     }
 
     pub fn position(&self, part: Part) -> Option<usize> {
-        let (_, positions) = READS.iter().chain(WRITES).find(|(method, _)| *method == self.method)?;
-        positions.iter().find(|(known, _)| *known == part).map(|(_, position)| *position)
+        Signature(&self.method).position(part)
     }
 
     pub fn part(&self, part: Part) -> Option<&Value> {
-        self.args.get(self.position(part)?).or_else(|| part.names().iter().find_map(|name| self.kwargs.get(*name)))
+        let mut named = self.kwargs.iter().filter(|(name, _)| Signature(&self.method).names(part, name));
+        self.args.get(self.position(part)?).or_else(|| named.next().map(|(_, value)| value))
     }
 
     pub fn part_mut(&mut self, part: Part) -> Option<&mut Value> {
         let position = self.position(part)?;
-        let mut named = self.kwargs.iter_mut().filter(|(name, _)| part.names().contains(&name.as_str()));
+        let mut named = self.kwargs.iter_mut().filter(|(name, _)| Signature(&self.method).names(part, name));
         self.args.get_mut(position).or_else(|| named.next().map(|(_, value)| value))
     }
 }

@@ -5,9 +5,9 @@ use std::slice::from_ref;
 use std::sync::Arc;
 
 use chrono::DateTime;
+use odoo_firewall_rules::Part;
 use serde_json::Value;
 
-use super::operation::Part;
 use crate::failure::{Failure, did_you_mean};
 use crate::firewall::{Caller, Field, Fields, Operation};
 

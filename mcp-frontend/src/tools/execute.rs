@@ -1,5 +1,6 @@
 //! `execute_method`: one Odoo call, with Odoo's own result.
 
+use odoo_firewall_rules::Part;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -7,7 +8,7 @@ use super::Output;
 use crate::budget;
 use crate::failure::Outcome;
 use crate::firewall::{Answer, Caller, Field, Operation, Sending};
-use crate::input::operation::{Part, Spelled};
+use crate::input::operation::Spelled;
 use crate::input::review::{explain, review_domain};
 
 #[derive(Deserialize)]

@@ -8,7 +8,6 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::odoo::{Account, OdooError};
-use crate::write::transactional_methods;
 
 /// Gives a `PolicyError` for an `approve` entry that would hold nothing.
 pub async fn check_approvals(account: &Account, rules: &Rules) -> anyhow::Result<()> {
@@ -24,7 +23,7 @@ pub async fn unknown_calls(account: &Account, rules: &Rules) -> anyhow::Result<V
 }
 
 async fn unknown(account: &Account, rules: &Rules, list: MethodList) -> anyhow::Result<Vec<UnknownMethod>> {
-    let mut known: BTreeSet<String> = transactional_methods().collect();
+    let mut known = BTreeSet::new();
     let models: BTreeSet<_> = rules.unknown_methods(list, &known)?.into_iter().flat_map(|it| it.models).collect();
     if !models.is_empty() {
         let has_documentation = account.odoo.version() >= Version::FIRST_WITH_JSON2;

@@ -2,14 +2,13 @@
 //! as its ids and read again.
 
 use odoo_firewall_rules::json::Reader;
-use odoo_firewall_rules::{Permit, VisibleRecords};
+use odoo_firewall_rules::{Permit, Returns, VisibleRecords};
 use odoo_firewall_store::{Conclusion, Created, Outcome};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::job::{Job, created_id, creates, is_write};
 use super::masking::Mask;
-use super::methods::{Returns, returns};
 use super::values::{any_leaf, ids_in};
 use crate::odoo::Fault;
 
@@ -48,7 +47,7 @@ impl StoredResult {
     pub fn of(permit: &Permit, result: &Value, mask: Mask) -> Self {
         let model = &permit.call().model;
         let is_clear = |row: &Value| row.as_object().is_some_and(|row| mask.record(model, row) == *row);
-        let whole = match returns(permit.call()) {
+        let whole = match permit.returns() {
             Returns::Labelled if !mask.hides_label(model) => Some(result.clone()),
             Returns::Records if result.as_array().is_some_and(|rows| rows.iter().all(is_clear)) => Some(result.clone()),
             Returns::Plain if is_write(permit) => reduced(permit, result),
@@ -70,7 +69,7 @@ fn reduced(permit: &Permit, result: &Value) -> Option<Value> {
 pub fn ids_only(permit: &Permit, result: &Value) -> Value {
     match result {
         _ if !is_write(permit) => Value::Null,
-        Value::Object(report) if returns(permit.call()) == Returns::Loaded => report.get("ids").cloned().into(),
+        Value::Object(report) if permit.returns() == Returns::Loaded => report.get("ids").cloned().into(),
         Value::Array(items) => items.iter().filter_map(|item| item.get("id").unwrap_or(item).as_i64()).collect(),
         Value::Null | Value::Bool(_) => result.clone(),
         _ => result.as_i64().map_or(true.into(), Value::from),
@@ -80,7 +79,7 @@ pub fn ids_only(permit: &Permit, result: &Value) -> Value {
 /// A `create` gives its ids in the form that the caller's protocol has.
 pub fn shaped(permit: &Permit, result: Value) -> Value {
     let call = permit.call();
-    if returns(call) != Returns::Created {
+    if permit.returns() != Returns::Created {
         return result;
     }
     if call.creates_one() { created_id(&result).into() } else { ids_in(&result).into() }

@@ -48,7 +48,7 @@ struct Target<'a> {
 /// One change for each of the job's writes, in the same order.
 pub async fn describe(job: Job<'_>, lookup: &mut Lookup<'_>, mask: Mask<'_>) -> Result<Vec<Change>, Failure> {
     let planned = job.writes();
-    let is_transactional = job.approval().is_some();
+    let needs_approval = job.approval().is_some();
     lookup.find_imported(&planned).await.map_err(|error| Failure::upstream(&error))?;
     let (mut targets, mut telling) = (Vec::with_capacity(planned.len()), HashMap::new());
     for planned in &planned {
@@ -57,7 +57,7 @@ pub async fn describe(job: Job<'_>, lookup: &mut Lookup<'_>, mask: Mask<'_>) -> 
         if !ids.is_empty() || drops_lines(planned) {
             let kind = (&write.model, action_name(&write.action));
             if let Entry::Vacant(vacant) = telling.entry(kind) {
-                vacant.insert(telling_fields(write, is_transactional, lookup.request, mask).await?);
+                vacant.insert(telling_fields(write, needs_approval, lookup.request, mask).await?);
             }
             fields.extend(telling.get(&kind).into_iter().flatten());
             fields.extend(sent_fields(write, lookup.request));
@@ -104,7 +104,7 @@ fn dropped_lines(line: &Planned, planned: &[Planned], lookup: &Lookup) -> Vec<i6
 /// The fields that tell a person which record a write is about.
 async fn telling_fields<'a>(
     write: &Write,
-    is_transactional: bool,
+    needs_approval: bool,
     request: &'a RequestContext,
     mask: Mask<'_>,
 ) -> Result<Vec<&'a str>, Failure> {
@@ -112,7 +112,7 @@ async fn telling_fields<'a>(
     let Some(model) = schema.model(&write.model) else { return Ok(Vec::new()) };
     let named = |name: &str| schema.field(model, name);
     let mut telling: Vec<_> = match write.action {
-        Action::Create | Action::Write if !is_transactional => Vec::new(),
+        Action::Create | Action::Write if !needs_approval => Vec::new(),
         Action::Delete => schema.fields(model).filter(|field| field.stored && field.kind != Kind::Binary).collect(),
         _ => SUMMARY.iter().filter_map(|name| named(name)).collect(),
     };

@@ -1,6 +1,6 @@
 //! A repeat of a keyed write gets the first answer, and never runs the write again.
 
-use odoo_firewall_rules::{Code, Permit};
+use odoo_firewall_rules::{Code, Permit, Returns};
 use odoo_firewall_store::{Conclusion, Entry, Key, Outcome, Prior};
 use serde_json::{Value, json};
 
@@ -8,7 +8,6 @@ use super::action::{ActionRequest, Report};
 use super::answers::{self, Stored, StoredResult};
 use super::job::{Job, creates};
 use super::lookup::Lookup;
-use super::methods::{Returns, returns};
 use super::results::{self, StepResult};
 use super::store_failure;
 use crate::call::RequestContext;
@@ -110,7 +109,7 @@ fn settled_by_hand(job: Job, entry: i64) -> Result<Stored, Failure> {
         );
         return Err(Failure::refused(Code::Duplicate, message));
     }
-    let ids_only = |permit: &Permit| match returns(permit.call()) {
+    let ids_only = |permit: &Permit| match permit.returns() {
         Returns::Plain => Value::Bool(true),
         _ => permit.ids().into(),
     };

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use odoo_firewall_rules::{Action, Permit, RecordCheck, Style, Write};
+use odoo_firewall_rules::{Action, Permit, RecordCheck, Returns, Style, Write};
 use odoo_firewall_store::{Change, Event};
 use serde_json::Value;
 
-use super::methods::{Returns, returns};
 use super::references::Placeholders;
 use super::values::ids_in;
 use crate::call::RequestContext;
@@ -31,7 +30,7 @@ pub struct Planned<'a> {
 
 impl Planned<'_> {
     pub fn is_imported(&self) -> bool {
-        returns(self.permit.call()) == Returns::Loaded
+        self.permit.returns() == Returns::Loaded
     }
 
     /// The name in a row of `load` that updates the record of that name, or else creates it.
@@ -178,7 +177,7 @@ pub fn creates(permit: &Permit) -> bool {
     let call = permit.call();
     let next_id = call.kwargs.get("next_id").or(call.args.get(3)).filter(|_| call.method == "web_save");
     let answers_with_another_record = next_id.is_some_and(Value::is_number);
-    let is_new = |write: &Write| write.action == Action::Create || returns(call) == Returns::Loaded;
+    let is_new = |write: &Write| write.action == Action::Create || permit.returns() == Returns::Loaded;
     own_writes(permit).any(is_new) && !answers_with_another_record
 }
 

@@ -13,7 +13,6 @@ mod idempotency;
 mod job;
 mod lookup;
 mod masking;
-mod methods;
 mod perform;
 mod preview;
 mod proof;
@@ -30,7 +29,6 @@ use odoo_firewall_store::{Approval, Error};
 use tokio::sync::broadcast;
 
 pub use self::masking::{MASKED, Mask};
-pub use self::methods::transactional_methods;
 
 use self::approvals::Gate;
 use self::idempotency::IdempotencyKey;

@@ -1,6 +1,6 @@
 //! One write from start to end: the key, the checks, the intent, Odoo, the outcome.
 
-use odoo_firewall_rules::Code;
+use odoo_firewall_rules::{Code, Permit};
 use odoo_firewall_store::{Begun, Intent, Key, Pending, Prior};
 use serde_json::Value;
 
@@ -10,7 +10,6 @@ use super::idempotency::{self, ACTION_DETAIL, IdempotencyKey};
 use super::job::Job;
 use super::lookup::Lookup;
 use super::masking::Mask;
-use super::methods::is_transactional;
 use super::results::{self, StepResult};
 use super::sending::{self, Ending};
 use super::{Writes, changes, store_failure};
@@ -136,7 +135,7 @@ impl Writes {
         let account = &request.app.account;
         let upstream = |error| Failure::upstream(&error);
         if job.steps.len() == 1 {
-            let wants_receipt = keyed && job.steps.iter().all(is_transactional);
+            let wants_receipt = keyed && job.steps.iter().all(Permit::is_transactional);
             return if wants_receipt { self.action.find(account).await.map_err(upstream) } else { Ok(None) };
         }
         match self.action.find_unless_absent(account).await.map_err(upstream)? {

@@ -2,10 +2,9 @@
 
 use std::mem::discriminant;
 
-use odoo_firewall_rules::{Permit, precedes_commit};
+use odoo_firewall_rules::{Permit, Returns, precedes_commit};
 use serde_json::{Map, Value, json};
 
-use super::methods::{Returns, is_transactional, returns};
 use crate::call::RequestContext;
 use crate::odoo::{Fault, OdooError, positional};
 
@@ -15,7 +14,7 @@ const ACTION_KEYS: [&str; 4] = ["type", "res_model", "effect", "warning"];
 /// A gateway's own page can come with HTTP 200, so a result counts only in the shape that the method gives.
 pub async fn committed(request: &RequestContext, permit: &Permit, result: Value) -> Result<Value, OdooError> {
     let call = permit.call();
-    let fits = match (returns(call), &result) {
+    let fits = match (permit.returns(), &result) {
         (Returns::Created, Value::Array(ids)) => !ids.is_empty() && ids.iter().all(Value::is_u64),
         (Returns::Created, id) => id.is_u64(),
         (Returns::Labelled, label) => *label == false || label.get(0).is_some_and(Value::is_u64),
@@ -23,7 +22,7 @@ pub async fn committed(request: &RequestContext, permit: &Permit, result: Value)
         (Returns::Loaded, report) => report.get("ids").is_some(),
         // An addon's override may forget to return Odoo's `true`.
         (Returns::Plain, Value::Bool(_) | Value::Null) => true,
-        (Returns::Plain, other) if is_transactional(permit) && is_page(other) => false,
+        (Returns::Plain, other) if permit.is_transactional() && is_page(other) => false,
         (Returns::Plain, other) if call.method != "write" && call.method != "unlink" && is_usual(other) => true,
         (Returns::Plain, _) => !answers_any_call_so(request, &result).await,
     };

@@ -1,12 +1,11 @@
 //! The results of a transaction that has committed. Whatever fails from here on must not read as if it had not.
 
-use odoo_firewall_rules::{Code, Permit};
+use odoo_firewall_rules::{Code, Permit, Returns};
 use serde_json::{Value, json};
 
 use super::answers::{StoredResult, ids_only, shaped};
 use super::job::{Job, context, created_id, is_write};
 use super::lookup::Lookup;
-use super::methods::{Returns, returns};
 use super::values::ids_in;
 use crate::call::RequestContext;
 use crate::odoo::{Reply, positional};
@@ -58,7 +57,7 @@ pub async fn rebuild(job: Job<'_>, kept: Vec<StoredResult>, lookup: &Lookup<'_>)
     let mut results = Vec::with_capacity(kept.len());
     for (permit, StoredResult { ids_only, whole }) in job.steps.iter().zip(kept) {
         let own = created_id(&ids_only);
-        let value = match (whole, returns(permit.call())) {
+        let value = match (whole, permit.returns()) {
             (Some(whole), _) => Ok(whole),
             _ if !is_write(permit) => read_again(job, permit, &made, lookup.request).await,
             (_, Returns::Created | Returns::Plain) => Ok(shaped(permit, ids_only)),

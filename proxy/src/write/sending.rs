@@ -1,6 +1,6 @@
 //! Sends a job to Odoo once, and concludes from the answer what became of it.
 
-use odoo_firewall_rules::Permit;
+use odoo_firewall_rules::{Permit, Returns};
 use odoo_firewall_store::{Conclusion, Outcome};
 use serde_json::Value;
 
@@ -9,7 +9,6 @@ use super::answers::{self, Stored, StoredResult, shaped};
 use super::job::Job;
 use super::lookup::Lookup;
 use super::masking::{MASKED, Mask};
-use super::methods::{Returns, is_transactional, returns};
 use super::proof;
 use super::values::any_leaf;
 use crate::call::RequestContext;
@@ -32,7 +31,7 @@ pub enum Ending {
 pub async fn directly(request: &RequestContext, permit: &Permit) -> Ending {
     let result = async { proof::committed(request, permit, request.send(permit).await?.parse()?).await };
     match result.await {
-        Ok(report) if returns(permit.call()) == Returns::Loaded && report.get("ids") == Some(&false.into()) => {
+        Ok(report) if permit.returns() == Returns::Loaded && report.get("ids") == Some(&false.into()) => {
             Ending::NotLoaded { step: 0, report }
         }
         Ok(result) => Ending::Results(vec![result]),
@@ -93,7 +92,7 @@ pub fn conclusion(job: Job, ending: &Ending, request: &RequestContext) -> Conclu
             let fault = storable(fault, job, request);
             let at = job.named_step(*step).map(|step| format!("step {step}: ")).unwrap_or_default();
             let never_ran = error.is_access_denied() || fault.name.starts_with("werkzeug.");
-            let is_rolled_back = never_ran || job.steps.iter().all(is_transactional);
+            let is_rolled_back = never_ran || job.steps.iter().all(Permit::is_transactional);
             let doubt = if is_rolled_back { "" } else { " (this method may commit part of its work before it fails)" };
             let failed = Conclusion::new(Outcome::Failed, &format!("{at}{}: {}{doubt}", fault.name, fault.message));
             Conclusion { answer: (!is_rolled_back).then(|| Stored::Fault(fault).to_text()), ..failed }

@@ -214,6 +214,17 @@ def test_a_batch_commits_whole_with_references_between_its_steps(agent, odoo):
 
 @pytest.mark.odoo14
 @pytest.mark.usefixtures("installed")
+def test_a_method_that_is_one_row_of_the_table_works_alone_in_a_batch_and_through_mcp(agent, firewall, odoo):
+    call = ("res.partner", "get_external_id", [1])
+    expected = odoo.call(*call)
+    assert firewall.client().execute(*call).value == expected == {"1": "base.main_partner"}
+    assert agent.call("execute_method", **operation(*call))["result"] == expected
+    steps = [operation("res.partner", "create", {"name": unique("Row ")}), operation(*call)]
+    assert agent.call("batch_execute", operations=steps)["results"][1] == expected
+
+
+@pytest.mark.odoo14
+@pytest.mark.usefixtures("installed")
 def test_a_batch_whose_last_step_fails_leaves_nothing(agent, odoo):
     name = unique("Undone ")
     answer = agent.call("batch_execute", operations=[*order_steps(name), operation("res.partner", "create", {})])

@@ -9,7 +9,7 @@ pub use install::{install, uninstall};
 pub use locator::{Locator, installed};
 pub(super) use request::{ActionRequest, Report, Stop};
 
-use super::methods::transactional_names;
+use odoo_firewall_rules::transactional_names;
 
 /// The module of the action's and the receipts' external ids. No addon has this name, so no upgrade removes them.
 const MODULE: &str = "__odoo_firewall__";

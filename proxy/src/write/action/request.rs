@@ -1,6 +1,6 @@
 //! What the firewall tells the action, and what it hears back. `code.py` is the other side.
 
-use odoo_firewall_rules::{Permit, Style};
+use odoo_firewall_rules::{Permit, Returns, Style};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -8,7 +8,6 @@ use super::ACTION_MODEL;
 use crate::odoo::{Fault, OdooError};
 use crate::write::job::Job;
 use crate::write::lookup::Lookup;
-use crate::write::methods::{Returns, returns, takes_ids};
 
 const MARK: &str = "Exception: odoo-firewall: ";
 const CONSTRAINT_ERROR: &str = "odoo.exceptions.ValidationError";
@@ -89,7 +88,7 @@ fn steps(job: Job) -> Vec<Value> {
     for (index, permit) in job.steps.iter().enumerate() {
         let mut step = bound(permit);
         let references = job.placeholders.locate(&step);
-        let is_create = returns(permit.call()) == Returns::Created;
+        let is_create = permit.returns() == Returns::Created;
         let joins = is_create
             && group.is_some_and(|(start, first)| {
                 first.call().model == permit.call().model
@@ -114,9 +113,9 @@ fn bound(permit: &Permit) -> Value {
     let context = kwargs.shift_remove("context").filter(Value::is_object).unwrap_or_else(|| json!({}));
     let ids = match call.style {
         Style::Named => kwargs.shift_remove("ids"),
-        Style::Positional => (takes_ids(call) && !args.is_empty()).then(|| args.remove(0)),
+        Style::Positional => (permit.takes_ids() && !args.is_empty()).then(|| args.remove(0)),
     };
-    if returns(call) == Returns::Created {
+    if permit.returns() == Returns::Created {
         let values = args.pop().or_else(|| kwargs.shift_remove("vals_list")).unwrap_or_default();
         args = vec![if values.is_array() { values } else { json!([values]) }];
     }

@@ -13,7 +13,6 @@ pub use self::report::Room;
 use super::approvals::Gate;
 use super::idempotency::IdempotencyKey;
 use super::job::is_write;
-use super::methods::is_transactional;
 use super::perform::Performed;
 use super::{Writes, fingerprint, idempotency, preview};
 use crate::call::RequestContext;
@@ -58,7 +57,7 @@ impl Writes {
         if writes == 0 || permits.len() == 1 {
             return Ok(false);
         }
-        if let Some((step, permit)) = permits.iter().enumerate().find(|(_, permit)| !is_transactional(permit)) {
+        if let Some((step, permit)) = permits.iter().enumerate().find(|(_, permit)| !permit.is_transactional()) {
             let message = format!(
                 "{}.{} is not known to leave its transaction open, so it cannot be part of an atomic batch. \
                  Send it alone, or send the batch with \"atomic\": false.",
