@@ -1,7 +1,7 @@
 //! A reverse proxy and policy firewall in front of Odoo. [`api`] is the place to start reading.
 //!
-//! Each module imports only from those before it in this order: `odoo`, `protocol`, `policy`, `auth`, `audit`, `call`,
-//! `write`, `api`, `admin`, `cli`.
+//! Each module imports only from those before it in this order: `odoo`, `protocol`, `server`, `policy`, `auth`,
+//! `audit`, `call`, `write`, `api`, `admin`, `cli`.
 
 pub mod admin;
 pub mod api;
