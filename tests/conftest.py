@@ -52,10 +52,12 @@ def protocol(request: pytest.FixtureRequest) -> str:
 
 
 def prepared(odoo: Odoo) -> Odoo:
-    """Before Odoo 19, a user without an address cannot post a message, nor do anything that posts one."""
     agent = odoo.users["agent"].uid
     if odoo.version < 19 and not odoo.call("res.users", "read", [agent], ["email"])[0]["email"]:
+        # A user without an address cannot post a message, nor do anything that posts one.
         odoo.call("res.users", "write", [agent], {"email": "agent@example.com"}, login="admin")
+        # Tests guess passwords from the address that the firewall itself logs in from.
+        odoo.call("ir.config_parameter", "set_param", "base.login_cooldown_after", "0", login="admin")
     return odoo
 
 

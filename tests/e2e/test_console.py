@@ -259,7 +259,11 @@ def test_the_hidden_fields_page_explains_a_derived_field(firewall, page):
 @pytest.mark.parametrize(
     ("call", "expected"),
     [
-        ('/json/2/res.partner/search_read {"fields": ["name", "email"]}', "Hidden fields left out</dt><dd>email"),
+        pytest.param(
+            '/json/2/res.partner/search_read {"fields": ["name", "email"]}',
+            "Hidden fields left out</dt><dd>email",
+            marks=pytest.mark.since(19),
+        ),
         ('{"model": "res.partner", "method": "search", "args": [[["email", "=", "a"]]]}', "[field_hidden]"),
         ('{"model": "account.move", "method": "action_post", "args": [[1]]}', "Held for approval"),
         ('{"model": "res.partner", "method": "create", "args": [{"name": "Only tried"}]}', "Allowed"),

@@ -91,7 +91,7 @@ def test_a_write_cannot_read_back_more_rows_than_the_budget_holds(start_firewall
     def save(chosen):
         return client.execute("res.partner", "web_save", chosen, {"ref": "saved"}, {"name": {}})
 
-    assert save(ids).code == "rate_limited"
+    assert save(ids).code == "too_many_rows"
     assert len(save(ids[:2]).value) == 2
     assert odoo.call("res.partner", "search_count", [["name", "=", name], ["ref", "=", "saved"]]) == 2
 

@@ -110,7 +110,9 @@ def test_a_write_whose_old_values_cannot_be_read_says_so(start_firewall, relay, 
     def is_lookup(seen):
         return "city" in seen and "Liege" not in seen
 
-    relay.inject(Fault(is_lookup, times=10, forward=False, answer=(status, "application/json", json.dumps(body).encode())))
+    relay.inject(
+        Fault(is_lookup, times=10, forward=False, answer=(status, "application/json", json.dumps(body).encode()))
+    )
     assert firewall.client().execute("res.partner", "write", [record], {"city": "Liege"}).value
 
     known, unknown = firewall.audit("--model", "res.partner")

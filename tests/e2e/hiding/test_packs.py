@@ -73,7 +73,8 @@ def test_without_its_pack_no_such_field_is_hidden(start_firewall, installed):
 @pytest.mark.since(18)
 @pytest.mark.until(18)
 def test_contact_details_hides_a_candidates_email(start_firewall, odoo):
-    values = {"partner_name": "Candidate", "email_from": "candidate@planted.example"}
+    contact = odoo.call("res.partner", "create", {"name": "Candidate"})
+    values = {"partner_name": "Candidate", "partner_id": contact, "email_from": "candidate@planted.example"}
     read = ("hr.candidate", "read", [odoo.call("hr.candidate", "create", values)], [])
     reply = start_firewall('[roles.default]\npacks = ["contact-details"]\nread = ["*"]').client().execute(*read)
     assert odoo.call(*read)[0]["email_from"] == values["email_from"]

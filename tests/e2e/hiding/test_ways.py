@@ -96,7 +96,8 @@ def test_an_error_does_not_quote_the_failing_row(firewall, odoo, planted, protoc
 
     assert planted.shown_in(clear_name(odoo.client(odoo.json_protocol)).text)
     reply = clear_name(firewall.client(protocol))
-    assert "require a name" in reply.error
+    # Odoo 15 gives only the name of the constraint.
+    assert "require a name" in reply.error or "res_partner_check_name" in reply.error
     assert not planted.shown_in(reply.text)
 
 

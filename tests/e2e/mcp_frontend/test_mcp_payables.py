@@ -184,7 +184,9 @@ def test_a_cancelled_or_deleted_bill_can_be_entered_again(agent, odoo, vendor, r
     bill = [vendor.bills()[0]["id"]]
     odoo.call("account.move", "button_draft", bill)
     odoo.call("account.move", removal, bill)
-    assert post(agent, vendor)["posted"]
+    # Odoo 15 itself counts a cancelled bill of the same date as a duplicate.
+    other_date = {"document_date": "2026-03-03"} if odoo.version == 15 else {}
+    assert post(agent, vendor, **other_date)["posted"]
     assert [total for total in vendor.totals() if total[0] != "cancel"] == [POSTED]
 
 
@@ -195,7 +197,12 @@ def test_a_bill_that_odoo_refuses_to_post_can_be_entered_again(agent, odoo, vend
     odoo.call("res.partner", "write", [vendor.id], {"property_account_payable_id": account})
 
     def set_usable(usable):
-        odoo.call("account.account", "write", [account], {"active": usable} if odoo.version >= 19 else {"deprecated": not usable})
+        odoo.call(
+            "account.account",
+            "write",
+            [account],
+            {"active": usable} if odoo.version >= 19 else {"deprecated": not usable},
+        )
 
     set_usable(False)
     refused = post(agent, vendor)

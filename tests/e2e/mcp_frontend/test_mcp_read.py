@@ -50,6 +50,7 @@ def test_a_time_with_an_offset_filters_on_the_same_instant(agent, odoo):
     assert agent.call("search_read", model="res.partner", domain=domain, fields=[])["records"] == [{"id": partner}]
 
 
+@pytest.mark.since(17)
 def test_a_time_is_read_alike_deep_in_a_domain_and_far_into_it(firewall, between):
     after = ["create_date", ">", "2020-01-01T09:00:00+09:00"]
     domain = [*[["id", ">", 0]] * 300, after, ["parent_id", "any", [["country_id", "not any", [after]]]]]
@@ -58,6 +59,7 @@ def test_a_time_is_read_alike_deep_in_a_domain_and_far_into_it(firewall, between
     assert between.requests[-1].body.count(b'"2020-01-01 00:00:00"') == 2
 
 
+@pytest.mark.since(17)  # Before that, a contact's label is stored, and so holds no email.
 def test_what_is_asked_for_and_not_given_is_named(agent):
     asked = ["name", "email", "image_1920", "display_name", "signup_type"]
     answer = agent.call("search_read", model="res.partner", fields=json.dumps(asked), limit="1", order="")
@@ -99,7 +101,12 @@ def test_relations_to_unreadable_models_are_left_out_and_a_policy_change_applies
 
 def test_a_field_that_odoo_cannot_compute_for_this_user_does_not_fail_the_call(firewall, odoo):
     login = unique("clerk").lower()
-    user = {"name": login, "login": login, "password": login, odoo.groups_field: [[6, 0, [odoo.ref("base.group_user")]]]}
+    user = {
+        "name": login,
+        "login": login,
+        "password": login,
+        odoo.groups_field: [[6, 0, [odoo.ref("base.group_user")]]],
+    }
     odoo.call("res.users", "create", user, login="admin", context={"no_reset_password": True})
     fields = ["name", "supplier_invoice_count", "city"]
     with connect(stdio({"ODOO_URL": firewall.url, "ODOO_USERNAME": login, "ODOO_PASSWORD": login})) as clerk:

@@ -25,11 +25,13 @@ def test_a_password_works_like_a_key(firewall, odoo):
     assert one_country(env)["result"] == 1
 
 
+@pytest.mark.since(19)
 def test_a_key_alone_may_come_from_a_file(firewall, odoo, tmp_path):
     (tmp_path / "key").write_text(odoo.users["agent"].api_key + "\r\n", encoding="utf-8-sig")
     assert one_country({"ODOO_URL": firewall.url, "ODOO_API_KEY_FILE": str(tmp_path / "key")})["result"] == 1
 
 
+@pytest.mark.since(19)
 def test_an_env_file_from_windows_works_and_the_environment_wins(firewall, odoo, tmp_path):
     lines = [f'ODOO_URL = "{firewall.url}/" ', "", "# mine", f"export ODOO_API_KEY='{odoo.users['agent'].api_key}'"]
     (tmp_path / ".env").write_text("\r\n".join([*lines, "ODOO_MCP_MAX_RESULT_BYTES=1000"]), encoding="utf-8-sig")

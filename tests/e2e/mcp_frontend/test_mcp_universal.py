@@ -56,7 +56,10 @@ def test_a_complete_answer_does_not_claim_that_more_match(agent):
         {"args_json": "[[('id','=',7)]]"},
         {"args_json": json.dumps([{"conditions": [IS_SEVEN]}])},
         {"args_json": [[["id", "=", 7]]], "kwargs_json": {"limit": 5}},
-        {"args_json": "", "kwargs_json": "{\"domain\": \"[('id','=',7)]\"}", "idempotency_key": "", "preview": ""},
+        pytest.param(
+            {"args_json": "", "kwargs_json": "{\"domain\": \"[('id','=',7)]\"}", "idempotency_key": "", "preview": ""},
+            marks=pytest.mark.since(16),
+        ),
     ],
 )
 def test_each_spelling_of_a_domain_is_read_exactly(agent, arguments):

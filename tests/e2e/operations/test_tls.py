@@ -55,5 +55,7 @@ def test_odoo_is_reached_through_a_proxy_and_under_a_private_authority(start_fir
         assert read(firewall, "jsonrpc").value
     target = front.url.removeprefix("https://") if encrypted else f"{front.url}/"
     login = "Basic " + base64.b64encode(b"me:secret").decode()
-    assert {(path[: len(target)], headers["Proxy-Authorization"]) for path, headers, _ in proxy.seen} == {(target, login)}
+    assert {(path[: len(target)], headers["Proxy-Authorization"]) for path, headers, _ in proxy.seen} == {
+        (target, login)
+    }
     assert {headers["Proxy-Authorization"] for _, headers, _ in front.seen} == ({None} if encrypted else set())

@@ -13,6 +13,8 @@ from e2e.mcp_frontend.mcp_harness import Vendor, connect, settings, stdio
 from harness.client import Client
 from harness.odoo20 import Odoo20, Original
 
+pytestmark = [pytest.mark.since(19), pytest.mark.until(19)]
+
 VERSIONS = {"saas~19.2": (19, 2), "saas~19.5": (19, 5), "20": (20, 0)}
 IBAN = "BE71096123456769"
 POLICY = """
