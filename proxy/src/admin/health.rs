@@ -42,7 +42,7 @@ impl Health {
         let Looks { last, odoo } = &mut *self.looks.lock().await;
         if let Some((at, found)) = last.as_ref()
             && at.elapsed() < TRUSTED_FOR
-            && (found.is_err() || app.store.failure().is_none())
+            && (found.is_err() || app.store.failure().is_none() && app.odoo.is_answering())
         {
             return found.clone();
         }

@@ -277,7 +277,9 @@ fn role_of(identity: &Identity, rules: &Rules) -> Result<Arc<Role>, Failure> {
     role.cloned().ok_or_else(|| {
         let message = match token_role {
             Some(name) => format!("The policy no longer has this token's role, {name:?}. Ask for a new token."),
-            None => format!("{} Ask the firewall's operator for one.", rules.why_no_role(&identity.name_in_policy())),
+            None => {
+                format!("{} Ask the firewall's operator for a role.", rules.why_no_role(&identity.name_in_policy()))
+            }
         };
         Failure::refused(Code::Unauthenticated, message)
     })

@@ -40,6 +40,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         report.custom(rules.visible_beside_packs(role.name())?, &custom)?;
     }
     let Report { mut out, warnings, .. } = report;
+    for remark in policy::check_logins(&account, rules.policy()).await? {
+        writeln!(out, "note: {remark}")?;
+    }
     for warning in &warnings {
         writeln!(out, "warning: {warning}")?;
     }

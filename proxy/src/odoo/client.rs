@@ -204,9 +204,14 @@ impl Odoo {
         self.is_answering.store(false, Ordering::Relaxed);
     }
 
-    /// Whether Odoo answered the last call on a model, and still takes connections. Finding out uses up no call.
+    /// Whether Odoo answered the last call on a model.
+    pub fn is_answering(&self) -> bool {
+        self.is_answering.load(Ordering::Relaxed)
+    }
+
+    /// Whether Odoo is answering, and still takes connections. Finding out uses up no call.
     pub(super) async fn seems_up(&self) -> bool {
-        self.is_answering.load(Ordering::Relaxed) && self.transport.connects(self.json_rpc.clone()).await
+        self.is_answering() && self.transport.connects(self.json_rpc.clone()).await
     }
 
     /// Calls a route of Odoo's web client that needs no login and takes no arguments.

@@ -84,7 +84,9 @@ fn named_without_number(users: &[User], named: &BTreeMap<&str, String>) -> Vec<U
     let staff: BTreeSet<_> = users.iter().filter(|user| !user.share).map(|user| &user.login).collect();
     let describe = |user: &User| {
         let (naming, name) = (named.get(user.login.as_str())?, name_in_policy(&user.login, user.id, true));
-        let sentence = format!("{naming}, which is a portal user's. A role must name that user as `{name}`.");
+        let sentence = format!(
+            "{naming}, which is a portal user's. Such a user never gets the console, and a role must name them as `{name}`."
+        );
         Some(UnknownLogin { sentence, is_mistake: false })
     };
     users.iter().filter(|user| !staff.contains(&user.login)).filter_map(describe).collect()

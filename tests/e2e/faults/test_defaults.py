@@ -40,6 +40,7 @@ def test_a_portal_user_gets_no_console_and_a_named_role_only_by_number(start_fir
         reply = replace(firewall.client(), user=user, basic=True).execute("res.country", "search_count", [])
         assert reply.value if has_role else "portal user" in reply.error
         assert (console_cookie(firewall, user) is not None) == has_console
+    assert f"`{squatter}`, which is a portal user's" in firewall.run("check", check=False).stdout
 
 
 def naming(key, *names, vouched=()):

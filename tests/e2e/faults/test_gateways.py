@@ -12,7 +12,7 @@ POLICY = """
 [roles.default]
 read = ["*"]
 write = ["sale.order", "sale.order.line"]
-call = ["sale.order.action_*"]
+call = ["sale.order.action_*", "sale.order.message_post"]
 """
 WRITE_PATHS = "/(create|run)$"
 JSON = "application/json"
@@ -179,6 +179,14 @@ def test_an_unkeyed_batch_that_timed_out_is_not_repeated_at_once(firewall, relay
     relay.answer_html(order.key, status=504, forward=True)
     assert [order.client.api("batch", batch).code for _ in range(2)] == ["outcome_unknown"] * 2
     assert len(order.records()) == 2
+
+
+@pytest.mark.since(17)
+@pytest.mark.parametrize("installed", [False], ids=["not installed"], indirect=True)
+def test_a_wrong_argument_of_a_message_is_a_plain_failure(firewall, odoo):
+    record = odoo.call("sale.order", "search", [], limit=1)
+    reply = firewall.client().execute("sale.order", "message_post", record, body="Hello", partner_ids=3)
+    assert (reply.code, reply.error_name) == (None, "builtins.ValueError")
 
 
 def test_odoos_own_objection_is_a_failure_and_frees_the_key(firewall):

@@ -124,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def server(answer, certificate=None):
-    """Answers each POST with `answer(path, body, headers)`, tunnels each CONNECT on loopback, and keeps both in `seen`."""
+    """Answers a POST with `answer(path, body, headers)`, tunnels a CONNECT on loopback, and keeps both in `seen`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as started:
         started.answer, started.seen = answer, []
         started.url = f"http{'s' if certificate else ''}://127.0.0.1:{started.server_port}"

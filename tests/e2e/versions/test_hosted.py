@@ -21,6 +21,7 @@ def descriptions(requests):
     return Counter(seen.call.model for seen in requests if "searchable" in seen)
 
 
+@pytest.mark.since(19)
 def test_the_first_start_slows_down_and_reads_each_model_once_across_a_crash(start_firewall, limited, odoo):
     firewall = start_firewall(upstream=limited.url, empty_store=True, wait=False)
     wait_until(lambda: " models" in firewall.log, "the crawl has saved its progress", timeout=200)

@@ -187,7 +187,8 @@ def test_another_company_may_have_the_same_bill(firewall, odoo, case):
             admin.execute(MOVE, "create", case.values(), context={"allowed_company_ids": [company]}).code == "duplicate"
         )
     finally:
-        odoo.call("res.company", "write", [company], {"active": False}, login="admin")
+        if odoo.version >= 16:
+            odoo.call("res.company", "write", [company], {"active": False}, login="admin")
 
 
 def test_one_call_cannot_make_the_same_bill_twice(firewall, case):

@@ -18,7 +18,8 @@ call = ["*.action_*", "*.button_*", "*.message_post"]
 
 
 def fresh(prefix: str = "writes") -> str:
-    return f"{prefix}-{uuid.uuid4().hex[:12]}"
+    """Letters only: Odoo's errors lose whatever looks like a phone number."""
+    return f"{prefix}-{uuid.uuid4().hex[:12].translate(str.maketrans('0123456789', 'ghijklmnop'))}"
 
 
 def keyed(key: str | None = None) -> dict[str, str]:
