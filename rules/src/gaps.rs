@@ -53,7 +53,10 @@ impl Rules {
         for model in schema.models().filter(|model| !model.mixin) {
             let code = code.get(&model.name);
             let is_unnoticed = code.is_some_and(|code| code.is_view) && !known.iter().any(|it| it.matches(&model.name));
-            gaps.extend(self.view_gap(model, is_unnoticed));
+            // Each custom model is taken for a view until Odoo says otherwise.
+            if !model.name.starts_with("x_") || code.is_none_or(|code| code.is_view) {
+                gaps.extend(self.view_gap(model, is_unnoticed));
+            }
             gaps.extend(code.and_then(|code| self.search_gap(model, code)));
         }
 

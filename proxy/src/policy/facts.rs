@@ -116,8 +116,9 @@ pub(super) fn model_facts(
         };
         fields.insert(name, facts);
     }
-    // Nor does it keep such notes for a custom model.
-    let should_have_keys = !row.model.starts_with("x_")
+    // Nor does it keep such notes for a custom model, so any of those may be a view.
+    let is_custom = row.model.starts_with("x_");
+    let should_have_keys = !is_custom
         && fields.iter().any(|(name, it)| it.kind == "many2one" && it.stored && !AUTHORS.contains(&name.as_str()));
     let has_no_table = !has_foreign_keys && !row.transient && (should_have_keys || !fields.contains_key("write_date"));
     // Some views call themselves abstract. Unlike a mixin, they have columns that someone may read.
@@ -128,7 +129,7 @@ pub(super) fn model_facts(
         label: row.name.unwrap_or(row.model),
         transient: row.transient,
         mixin,
-        view: has_no_table && !mixin,
+        view: (has_no_table || is_custom && !row.transient) && !mixin,
         digest: String::new(),
         order: row.order.unwrap_or_else(|| "id".to_owned()),
         fields,
