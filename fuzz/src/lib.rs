@@ -15,6 +15,7 @@ pub mod world;
 pub mod fairness;
 #[path = "../../net/src/memory.rs"]
 pub mod memory;
+#[expect(dead_code, reason = "the rest of the client is not built here")]
 #[path = "../../proxy/src/odoo/error.rs"]
 pub mod odoo;
 #[path = "../../proxy/src/protocol/mod.rs"]
