@@ -46,6 +46,7 @@ pub(crate) struct OdooFacts {
     pub catalogues: Vec<Catalogue>,
     pub filtered_after_limit: Vec<String>,
     pub known_methods: Vec<String>,
+    pub hash_ordered_views: Vec<String>,
     pub acyclic_models: Vec<String>,
     pub portal_secrets: Vec<String>,
     pub token_pattern: String,

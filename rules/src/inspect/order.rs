@@ -49,7 +49,17 @@ impl<'a> Inspection<'a> {
             *order = safe.join(", ").into();
             return Ok(());
         }
-        self.order(model, order)
+        self.order(model, order)?;
+        if let Some(given) = order.as_str().filter(|_| self.tie_breaker(model).is_some()) {
+            *order = format!("{given}, id").into();
+        }
+        Ok(())
+    }
+
+    /// A hidden field that decides the order of the model's rows where they tie.
+    fn tie_breaker(&self, model: &Model) -> Option<&'a Field> {
+        self.role.common.facts.hash_ordered_views.contains(&model.name).then_some(())?;
+        self.schema.fields(&self.schema[model.id]).find(|field| field.stored && self.role.hides(field))
     }
 
     pub(super) fn order(&mut self, model: &Model, order: &Value) -> Checked {
@@ -72,7 +82,8 @@ impl<'a> Inspection<'a> {
 
     pub(super) fn own_order_gives_away(&self, model: &Model) -> Option<GivesAway<'a>> {
         let texts = model.order.split(',').filter(|_| self.role.guards);
-        texts.into_iter().find_map(|text| self.term_gives_away(model, text, true, &mut Vec::new()))
+        let by_term = texts.into_iter().find_map(|text| self.term_gives_away(model, text, true, &mut Vec::new()));
+        by_term.or_else(|| self.tie_breaker(model).map(GivesAway::Field))
     }
 
     fn refuse_sorting(&mut self, reason: GivesAway) -> Checked {
