@@ -74,10 +74,10 @@ def test_a_search_of_the_demo_data_by_name_gets_exactly_odoos_answer(no_emails, 
 @pytest.mark.since(16)
 @pytest.mark.until(16)
 def test_an_analytic_account_is_not_found_by_a_part_of_its_customers_email(no_emails, odoo, planted):
-    [plan] = odoo.call("account.analytic.plan", "search", [], limit=1, login="admin")
+    plan = odoo.evaluate("env['account.analytic.plan'].sudo().search([], limit=1).id")
     name, admin = f"Account {WORD}", replace(no_emails, user=odoo.users["admin"])
     values = {"name": name, "plan_id": plan, "partner_id": planted.ids["partner"]}
-    account = odoo.call("account.analytic.account", "create", values, login="admin")
+    account = odoo.evaluate(f"env['account.analytic.account'].sudo().create({values}).id")
     by_email, by_name = (("account.analytic.account", "name_search", text) for text in (planted.email[:14], name))
 
     assert [found for found, _ in odoo.call(*by_email, login="admin")] == [account]
