@@ -13,9 +13,9 @@ def shared(odoo):
     partner = odoo.call("res.partner", "create", {"name": "Buyer", "email": "buyer@example.com"})
     order = odoo.call("sale.order", "create", {"partner_id": partner})
     values = {"res_model": "sale.order", "res_id": order, "partner_ids": [[6, 0, [partner]]]}
-    context = {"active_model": "sale.order", "active_id": order}
+    odoo.call("sale.order", "get_portal_url", [order])
     share = odoo.call("portal.share", "create", values, login="admin")
-    odoo.call("portal.share", "action_send_mail", [share], login="admin", context=context)
+    odoo.call("portal.share", "action_send_mail", [share], login="admin")
     domain = [["model", "=", "sale.order"], ["res_id", "=", order]]
     return domain, re.search(r"token=([\w-]+)", str(odoo.call("mail.message", "search_read", domain, ["body"])))[1]
 

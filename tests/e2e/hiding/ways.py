@@ -135,7 +135,7 @@ GUESSING = [
     way("text: to-many", ANSWERED, "res.partner.search_count", domain=[["child_ids", "ilike", "$email"]]),
     way("text: only hidden search fields", HIDDEN, "res.partner.search_count",
         domain=[["bank_ids", "ilike", "$account"]]),
-    way("text: display_name", ANSWERED, "res.partner.search_count", since=17,
+    way("text: display_name", ANSWERED, "res.partner.search_count", since=18,
         domain=[["display_name", "ilike", "$email"]]),
     way("text: name_search", ANSWERED, "res.partner.name_search", name="$email"),
     way("text: web_name_search", ANSWERED, "res.partner.web_name_search", since=19, name="$email",
