@@ -59,6 +59,7 @@ def test_in_the_demo_the_firewall_is_the_only_way_to_odoo(tmp_path):
     assert all((PROJECT / os.path.relpath(secret["file"], tmp_path)).is_file() for secret in demo["secrets"].values())
 
 
+@pytest.mark.since(19)  # It needs no Odoo, so once is enough.
 def test_the_images_build_command_makes_the_binaries_that_it_copies():
     command = shlex.split(instruction("RUN"))
     command.remove("--release")
