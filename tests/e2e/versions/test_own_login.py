@@ -8,7 +8,7 @@ import pytest
 
 from harness import request, wait_until
 
-ONLY_FOR_SETTINGS = {"is_in_call"}
+ONLY_FOR_SETTINGS = {"is_in_call", "im_status", "hr_presence_state", "hr_icon_display", "show_hr_icon_display"}
 
 
 class Reader:
