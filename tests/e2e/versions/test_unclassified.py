@@ -10,7 +10,7 @@ POLICY = '[roles.default]\npacks = ["hr-private"]\nhide = ["res.partner.x_pin_co
 VIEW = """
 [[view]]
 model = "x_report"
-columns.x_pin_code = ["res.partner.x_pin_code"]
+mirrors = ["res.partner"]
 columns.x_name = ["res.partner.name"]
 columns.x_copy = ["res.partner.x_pin_code"]
 """
