@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::RegexSet;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::pattern::Pattern;
 
@@ -13,9 +13,15 @@ struct Errors {
     before_the_method: Vec<String>,
     in_the_transaction: Vec<String>,
     connection_lost: Vec<String>,
-    bad_arguments: Vec<String>,
-    bad_result: Vec<String>,
+    #[serde(deserialize_with = "compiled")]
+    bad_arguments: RegexSet,
+    #[serde(deserialize_with = "compiled")]
+    bad_result: RegexSet,
     after_the_commit: Vec<String>,
+}
+
+fn compiled<'de, D: Deserializer<'de>>(patterns: D) -> Result<RegexSet, D::Error> {
+    RegexSet::new(Vec::<String>::deserialize(patterns)?).map_err(serde::de::Error::custom)
 }
 
 /// Whether Odoo raises an exception of this class and text only before it commits.
@@ -24,7 +30,6 @@ pub fn precedes_commit(class: &str, message: &str, traceback: &str, commits_befo
     static ERRORS: LazyLock<Errors> =
         LazyLock::new(|| toml::from_str(include_str!("../data/errors.toml")).unwrap_or_default());
     let is_among = |classes: &[String]| classes.iter().any(|pattern| Pattern::new(pattern).matches(class));
-    let says = |texts: &[String]| RegexSet::new(texts).is_ok_and(|texts| texts.is_match(message));
     // A traceback indents its frames, and not the message, which may quote the caller.
     let frames: Vec<_> = traceback.lines().filter(|line| line.starts_with("  ")).collect();
     let ran_late = |name: &String| frames.iter().any(|line| line.contains(name.as_str()));
@@ -36,8 +41,8 @@ pub fn precedes_commit(class: &str, message: &str, traceback: &str, commits_befo
     }
     is_among(&ERRORS.before_the_method)
         || is_among(&ERRORS.in_the_transaction)
-        || says(&ERRORS.bad_arguments)
-        || !commits_before_answering && says(&ERRORS.bad_result)
+        || ERRORS.bad_arguments.is_match(message)
+        || !commits_before_answering && ERRORS.bad_result.is_match(message)
 }
 
 #[cfg(test)]
